@@ -158,6 +158,18 @@ def test_a_loop_that_dies_ends_the_process(own, mongo):
     assert "A service died" in own.replicas.pop().log.read_text()
 
 
+def test_a_leader_whose_driver_swallows_the_end_of_its_term_can_lead_again(own, mongo, receiver):
+    own.space.create("job", schedule=EVERY_SECOND, http={"url": receiver.url})
+    with Seat(own, mongo) as seat:
+        seat.order(deaf=True)
+        eventually(lambda: "Deaf" in seat.replica.log.read_text())
+        seat.order(clock=3600)
+        eventually(lambda: not seat.replica.leading())
+        seat.order(clock=0)
+        eventually(lambda: seat.replica.log.read_text().count('"Firing"') == 2)
+        receiver.wait("job", len(receiver.arrivals) + 2)
+
+
 def test_a_service_that_stalls_fails_the_liveness_probe(own, mongo):
     with Seat(own, mongo, CHAOS_STALLED_AFTER=3) as seat:
         seat.order(hang="elector")

@@ -5,6 +5,7 @@ which a URI cannot do for a replica set. CHAOS_REMOVE names safeguards to take o
 """
 
 import asyncio
+import contextlib
 import json
 import os
 import signal
@@ -21,6 +22,7 @@ from recur.controller.sync import Sync
 from recur.policy import draft, due, keys
 from recur.scheduler.elector import Elector
 from recur.scheduler.loop import Loop
+from recur.scheduler.term import Terms
 from recur.store import jobs
 from recur.store.runs import RunStore
 
@@ -71,7 +73,14 @@ def add_failures():
         if orders.get("hang") == "elector":
             await asyncio.Event().wait()
 
+    async def swallow_a_cancellation_if_told():
+        if orders.pop("deaf", None):
+            print(json.dumps({"level": "info", "message": "Deaf"}), flush=True)
+            with contextlib.suppress(asyncio.CancelledError):
+                await asyncio.Event().wait()
+
     wrap(Elector, "_step", before=hang_if_told)
+    wrap(Terms, "_poll_foreign", before=swallow_a_cancellation_if_told)
     facts, observe = Loop.facts, Sync.observe
 
     def failing_facts(self):

@@ -38,6 +38,6 @@ class Seat:
         return self
 
     def order(self, **orders):
-        """`clock=seconds`, `crash=point`, `fail=service` or `hang=service`: see `launch`."""
+        """`clock=seconds`, `crash=point`, `fail=service`, `hang=service` or `deaf=True`: see `launch`."""
         self._orders.write_text(json.dumps(orders))
         self.replica.send(signal.SIGUSR1)

@@ -43,7 +43,7 @@ from recur.store import database
 from recur.store.jobs import JobStore
 from recur.store.meta import MetaStore
 from recur.store.runs import RunStore
-from recur.vitals import Vitals
+from recur.vitals import Vitals, cancel
 
 _LAST_WORDS = 5  # seconds past the drain, for writing down what it cut short
 
@@ -115,7 +115,7 @@ class Operator:
         self.loop = Loop(view, fleet, runner, writer, history, footing, settings, vitals)
         self.terms = Terms(view, fleet, self.loop, writer, history, jobs, runs, footing, vitals)
         self.status = StatusWriter(
-            kube, view, fleet.entries, runs, settings.status_rate, pressed, lambda: footing.leading
+            kube, view, fleet.entries, runs, settings.status_rate, pressed, lambda: self.loop.in_term
         )
         self.gauges = Gauges(view, fleet.entries, settings.max_job_metrics)
         self._stop = asyncio.Event()
@@ -168,9 +168,8 @@ class Operator:
         ]
         tasks = [asyncio.create_task(work) for work in (self._drain_when_told(), *services)]
         done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        for task in pending:
-            task.cancel()
-        await asyncio.wait(pending, timeout=3)
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(cancel(pending), 3)
         error = next((task.exception() for task in done if task.exception()), None)
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]

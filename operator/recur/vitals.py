@@ -1,7 +1,9 @@
-"""Signs of life from the long-running services, and their way of sleeping."""
+"""Signs of life from the long-running services, and their ways of sleeping and ending."""
 
 import asyncio
 import time
+from collections.abc import Collection
+from typing import Any
 
 STALLED_AFTER = 120.0
 
@@ -34,3 +36,12 @@ class Alarm:
             finally:
                 timer.cancel()
         self._event.clear()
+
+
+async def cancel(tasks: Collection[asyncio.Task[Any]]) -> None:
+    """Returns when they have ended. Once is not enough: in Python 3.11 `asyncio.wait_for`, which pymongo
+    and kopf use, swallows a cancellation that comes together with its result."""
+    while running := [task for task in tasks if not task.done()]:
+        for task in running:
+            task.cancel()
+        await asyncio.wait(running, timeout=0.25)

@@ -11,7 +11,7 @@ from recur.controller.sync import NOTHING, Sync
 from recur.controller.view import View
 from recur.kube.client import ApiError, Kube, path
 from recur.settings import Settings, Unusable
-from recur.vitals import Vitals
+from recur.vitals import Vitals, cancel
 
 _WATCH_SECONDS = 30
 _SILENT_AFTER = 90
@@ -62,8 +62,7 @@ async def watch(
         finally:
             sync.reset()
             ending = [*sync.watchers(), *tasks]  # when one watcher fails, kopf forgets the others
-            for task in ending:
-                task.cancel()
+            await cancel(ending)
             await asyncio.gather(*ending, return_exceptions=True)
         await asyncio.sleep(1)
 

@@ -57,10 +57,13 @@ class Loop:
         runner.on_start = self._started
 
     @property
+    def in_term(self) -> bool:
+        """This replica leads, and nobody else has since the fleet was loaded."""
+        return self.term == self._footing.elector.term and self._surveyed is None and self._footing.leading
+
+    @property
     def active(self) -> bool:
-        return (
-            self.term == self._footing.elector.term and self._surveyed is None and self._footing.may_decide()
-        )
+        return self.in_term and self._footing.may_send()
 
     def mirror_lag(self) -> float:
         return time.monotonic() - next(iter(self._edits.values())) if self._edits else 0

@@ -17,7 +17,7 @@ from recur.scheduler.loop import Loop
 from recur.scheduler.writer import Writer
 from recur.store.jobs import JobStore
 from recur.store.runs import RunStore
-from recur.vitals import Alarm, Vitals
+from recur.vitals import Alarm, Vitals, cancel
 
 _SWEEP_EVERY = 600
 _POLL_EVERY = 0.25
@@ -59,7 +59,7 @@ class Terms:
                     while self._footing.leading and self._footing.elector.term == term:
                         self._vitals.pulse("terms")
                         await self._alarm.sleep(1)
-                    leading.cancel()
+                    await cancel([leading])
             finally:
                 self._foreign.clear()
                 self._loop.end_term()
@@ -97,7 +97,9 @@ class Terms:
             for state in page:
                 entry = fleet.entries.get(state.uid)
                 if entry and entry.state:  # it has attempts from an earlier term
-                    if not entry.busy and state.writes > entry.state.writes:
+                    while entry.busy:
+                        await asyncio.sleep(0.01)
+                    if entry.state and state.writes > entry.state.writes:
                         self._writer.take_in(entry, state)
                 else:
                     fleet.admit_stored(state, era)
