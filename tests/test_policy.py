@@ -208,6 +208,35 @@ def test_a_claim_made_ahead_can_be_given_back_without_a_trace():
     assert world.state == replace(before, claims=1, cursor=T0 + 59)
 
 
+@pytest.mark.parametrize("seen", [60.5, 130])
+def test_guarantee_4_a_claim_given_back_after_a_suspension_is_recorded(seen):
+    world = World(concurrencyPolicy="Queue")
+    attempt = world.step(60)
+    world.edit(int(seen), seen=seen, suspend=True)
+    world.end(seen, attempt, UNSENT)
+    assert ("Suspended", 60, 1) in world.skipped()
+    assert (world.state.scheduled_count, world.state.last_scheduled, world.state.waiting) == (0, None, ())
+    world.edit(150, suspend=False)
+    assert [world.run(151), world.run(180)] == [None, 180]
+
+
+def test_guarantee_4_a_claim_given_back_after_a_pause_is_recorded():
+    world = World(concurrencyPolicy="Allow", pauseAfterFailures=1)
+    first, second = world.step(60), world.step(120)
+    world.end(120, first, TRANSIENT)
+    world.end(120, second, UNSENT)
+    assert (world.skipped(), world.state.scheduled_count) == ([("Paused", 120, 1)], 1)
+
+
+def test_a_one_shots_claim_given_back_after_a_suspension_runs_when_it_ends():
+    world = World(schedule=None, runAt=stamp(T0 + 10))
+    attempt = world.step(10)
+    world.edit(10, suspend=True)
+    world.end(10, attempt, UNSENT)
+    world.edit(20, suspend=False)
+    assert (world.run(20), world.skipped()) == (10, [])
+
+
 @pytest.mark.parametrize(("key", "taken_at"), [(None, 70), ("k", 241)])
 def test_takeover_is_by_silence_or_with_a_key_by_age(key, taken_at):
     world = World(schedule="1 * * * *", concurrencyKey=key)

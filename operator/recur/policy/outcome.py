@@ -15,7 +15,7 @@ _SHORTEST_RETRY = 0.1
 def settle(draft: Draft, attempt: Attempt, result: Result) -> None:
     state, job, run = draft.state, draft.job, attempt.run
     if result.outcome == "Unsent":
-        release(state, attempt)
+        _give_back(draft, attempt)
         return
     _close(state, attempt)
     ended = draft.now if result.ended is None else result.ended
@@ -71,6 +71,22 @@ def release(state: State, attempt: Attempt) -> None:
         state.ran = tuple(origin for origin in state.ran if origin not in run.origins)
     else:
         state.waiting += (replace(run, resend=run.resend or attempt.fresh),)
+
+
+def _give_back(draft: Draft, attempt: Attempt) -> None:
+    """A suspension or a pause has accounted for what was due, but not for what was claimed at the time."""
+    state, run, schedule = draft.state, attempt.run, draft.job and draft.job.schedule
+    halted = state.suspended or state.paused is not None
+    if not (halted and attempt.fresh and run.due <= draft.now) or (schedule and schedule.one_shot):
+        release(state, attempt)
+        return
+    _close(state, attempt)
+    _uncount(state, run)
+    if state.last_scheduled == run.scheduled:
+        state.last_scheduled = attempt.previous
+    reason = "Suspended" if state.suspended else "Paused"
+    message = f"The job was {reason.lower()} before this could start"
+    draft.record("Skipped", reason, run.scheduled, message=message, last_scheduled=run.scheduled, count=1)
 
 
 def backoff(retry: Retry, failures: int) -> float:
