@@ -18,6 +18,7 @@ from recur.validation.templates import check_namespace
 
 Calendars = Mapping[tuple[str, str], Calendar | Invalid]
 Asks = tuple[str | None, str | None, str | None]
+UNAVAILABLE = "unavailable"  # in place of the calendars' fingerprint
 _NO_ASKS: Asks = (None, None, None)
 
 
@@ -37,6 +38,12 @@ class Job(msgspec.Struct, frozen=True, eq=False, gc=False):
     timing: str = ""
     calendars: str = ""  # changes with the calendars' contents
     problem: Problem | None = None
+
+    @property
+    def key(self) -> str | None:
+        """Its concurrency key, which is its namespace's own."""
+        key = self.spec.concurrency_key if self.spec else None
+        return None if key is None else f"{self.namespace}/{key}"
 
     @property
     def calendar_names(self) -> list[tuple[str, str]]:
@@ -99,5 +106,5 @@ def with_calendars(job: Job, calendars: Calendars, now: float) -> Job:
         schedule.check_not_shut_out(now)
     except Invalid as error:
         problem = Problem("CalendarUnavailable", str(error))
-    fingerprint = "unavailable" if problem else ",".join(calendar.fingerprint for calendar in found)
+    fingerprint = UNAVAILABLE if problem else ",".join(calendar.fingerprint for calendar in found)
     return replace(job, schedule=schedule, calendars=fingerprint, problem=problem)

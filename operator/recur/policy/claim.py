@@ -41,8 +41,8 @@ def claim(draft: Draft, spec: Spec, schedule: Schedule, run: Run) -> None:
             half_period = (following - run.scheduled) / 2 if following else 60
             pace = seconds(spec.catch_up_interval) if spec.catch_up_interval else min(60, half_period)
             state.catch_up_at = since + pace
-    if spec.concurrency_key is not None:
-        state.key = f"{state.namespace}/{spec.concurrency_key}"
+    if draft.job and draft.job.key:
+        state.key = draft.job.key
     state.claims += 1
     attempt = Attempt(
         run,

@@ -2,7 +2,7 @@
 
 from recur.api import GRACE
 from recur.api.values import seconds
-from recur.job import Job
+from recur.job import UNAVAILABLE, Job
 from recur.policy.draft import MAX_SKEW, Draft
 from recur.policy.requests import cancel_ranges, is_new
 from recur.timing import Schedule
@@ -63,9 +63,9 @@ def _follow_edit(draft: Draft, job: Job, schedule: Schedule, at: float) -> None:
     state.schedule = schedule.summary
     if job.timing != state.timing:
         _new_timing(draft, job, schedule, at)
-    elif state.calendars == "unavailable" and not (schedule.one_shot or state.suspended or state.paused):
+    elif state.calendars == UNAVAILABLE and not (schedule.one_shot or state.suspended or state.paused):
         draft.skip_until(schedule, at, "CalendarUnavailable", "A calendar was missing or not shared")
-    elif state.next is not None and state.next <= at and state.calendars != "unavailable":
+    elif state.next is not None and state.next <= at and state.calendars != UNAVAILABLE:
         state.cursor = max(state.cursor, state.next - 1)  # what was due stays due, and no more than that
     else:
         _go_on_from(draft, schedule, at)

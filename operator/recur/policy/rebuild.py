@@ -59,8 +59,7 @@ def from_status(job: Job, status: Status, old: State | None, facts: Facts) -> St
             state.attempts += (
                 Attempt(run, active.run_id, "", since, now, state.claims, True, False, active.object),
             )
-            if job.spec and job.spec.concurrency_key is not None:
-                state.key = f"{job.namespace}/{job.spec.concurrency_key}"
+            state.key = job.key
     return state
 
 

@@ -116,11 +116,6 @@ class Flight:
         self.on_follow(self)
 
 
-def key_of(job: Job | None) -> str | None:
-    key = job.spec.concurrency_key if job and job.spec else None
-    return None if job is None or key is None else f"{job.namespace}/{key}"
-
-
 def place_of(job: Job, scheduled: int) -> Place:
     return scheduled, -job.spec.priority if job.spec else 0, job.name, job.uid
 

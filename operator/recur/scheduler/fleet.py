@@ -15,7 +15,7 @@ from recur.policy.keys import Keys
 from recur.policy.rebuild import from_status, is_behind
 from recur.scheduler.agenda import Agenda
 from recur.scheduler.chores import Chores
-from recur.scheduler.entry import NEVER, Entry, key_of, place_of, ticket_for
+from recur.scheduler.entry import NEVER, Entry, place_of, ticket_for
 from recur.scheduler.runner import REPLACED, Runner
 
 _ASK_AGAIN = 300  # seconds after which a refused template gets another dry run
@@ -65,7 +65,7 @@ class Fleet:
     ) -> None:
         """Sets the job's alarms, and its places in the queues, by a decision."""
         plan = entry.plan = decision.plan
-        wake, key = decision.wake, key_of(job)
+        wake, key = decision.wake, job.key if job else None
         place = place_of(job, plan.place) if job and plan.place is not None else None
         self._wake(self.keys.queue(entry.uid, key, place))
         if offer:
@@ -147,7 +147,7 @@ class Fleet:
         return ticket is not None and ticket.granted and self._has_turn(job, run)
 
     def _has_turn(self, job: Job, run: Run) -> bool:
-        key = key_of(job)
+        key = job.key
         return key is None or self.keys.is_turn(key, place_of(job, run.scheduled))
 
     def _wake(self, uids: list[str]) -> None:
