@@ -8,7 +8,7 @@ from recur.job import Job
 from recur.model import Attempt, Result, Run
 
 API_SERVER = "kubernetes"  # the destination of every attempt that creates an object
-CREATES_IN_FLIGHT = 40  # more would only queue inside the API server
+CREATES_IN_FLIGHT = 100  # enough for etcd to commit them in groups; more would only queue
 
 
 class Work(Protocol):

@@ -11,6 +11,7 @@ from recur.kube.client import ApiError, Kube, Object, path
 from recur.model import UNSENT
 
 STRICT = {"fieldValidation": "Strict"}
+_UNCHECKED = {"fieldValidation": "Ignore"}
 _NOT_THE_TEMPLATE = (
     "exceeded quota",
     "status unknown for quota",
@@ -55,12 +56,18 @@ class Objects:
             if found is None and attempt.object is None:
                 raise Ended(UNSENT)  # its first owner never got as far; it goes through the queue again
             return found, False
-        params = STRICT if self.account else None  # a Job's template has had its strict check in a dry run
+        # A Job's template has had its strict check in a dry run, and a new Job has no status to read.
+        is_job = self.account is None
         if not work.may_send():
             raise Ended(UNSENT)
         try:
             return await self.kube.request(
-                "POST", self.path(), manifest, params=params, impersonate=self.user
+                "POST",
+                self.path(),
+                manifest,
+                params=_UNCHECKED if is_job else STRICT,
+                impersonate=self.user,
+                metadata_only=is_job,
             ), True
         except ApiError as error:
             return await self._after_failed_create(error, manifest), False

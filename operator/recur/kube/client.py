@@ -21,6 +21,7 @@ from recur.settings import Unusable
 Object = dict[str, Any]
 MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
+_METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _RELOAD_EVERY = 60  # seconds between reads of a kubeconfig, whose token may be short-lived
 
@@ -127,8 +128,11 @@ class Kube:
         content_type: str = "application/json",
         impersonate: str | None = None,
         timeout: float = 30,
+        metadata_only: bool = False,
     ) -> Object:
         headers = {"Content-Type": content_type}
+        if metadata_only:
+            headers["Accept"] = _METADATA
         if impersonate:
             headers["Impersonate-User"] = impersonate
         try:

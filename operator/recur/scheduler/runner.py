@@ -27,6 +27,7 @@ from recur.vitals import Alarm
 HOLD = 20  # seconds for which a claim may wait for room
 _STARTS_PER_TURN = 32  # of the event loop, so that a burst leaves room for the watch and the Lease
 _PRESSED_ABOVE = 100
+_PRESSED_FOR = 0.15  # seconds after a start from such a crowd: long enough for its last ones to arrive
 REPLACED = Result("Replaced", "Replaced", "A later run took its place")
 _DELETED = Result("Cancelled", "Deleted", "The job was deleted")
 _OUTLASTED = Result("Interrupted", "DrainTimeout", "Its replica had to stop; the request may have arrived")
@@ -50,12 +51,12 @@ class Runner:
         self._serial = itertools.count()
         self._alarm = Alarm()
         self.pump = self._alarm.ring
-        self._last_start = 0.0
+        self._pressed_until = 0.0
 
     @property
     def pressed(self) -> bool:
         """A burst is being sent, or is about to be. Whatever can wait should."""
-        if len(self.gate.waiting) > _PRESSED_ABOVE and time.monotonic() - self._last_start < 0.2:
+        if time.monotonic() < self._pressed_until:
             return True
         return len(self._ahead) > 20 * _PRESSED_ABOVE and self._ahead[0][0] - time.time() < 0.2
 
@@ -148,7 +149,8 @@ class Runner:
             ticket = self.gate.take()
             if ticket is None:
                 return False
-            self._last_start = time.monotonic()
+            if len(self.gate.waiting) > _PRESSED_ABOVE:
+                self._pressed_until = time.monotonic() + _PRESSED_FOR
             if isinstance(ticket.holder, Flight):
                 self._start(ticket.holder)
             else:

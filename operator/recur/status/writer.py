@@ -174,7 +174,9 @@ class StatusWriter:
             {"op": "add", "path": "/status", "value": new},
         ]
         where = path(api.API_VERSION, api.PLURAL, job.namespace, job.name)
-        written = await self._kube.request("PATCH", f"{where}/status", patch, content_type=JSON_PATCH)
+        written = await self._kube.request(
+            "PATCH", f"{where}/status", patch, content_type=JSON_PATCH, metadata_only=True
+        )
         self._view.note_written(uid, new, written["metadata"]["resourceVersion"])
         for event in events(old, new):
             await self.post(job, event)
