@@ -3,7 +3,8 @@
 import argparse
 import time
 
-from e2e.bench.bursts import burst, jobs, large, variants
+from e2e.bench.bursts import burst, large, variants
+from e2e.bench.jobs import jobs
 from e2e.bench.offline import offline
 from e2e.bench.report import Report
 from e2e.bench.steady import failover, quiet, sustained

@@ -8,14 +8,16 @@ from datetime import datetime
 from zoneinfo import available_timezones
 
 from e2e.bench.report import duration
-from e2e.bench.stage import Stage, added, lateness, percentile, sleep_until
+from e2e.bench.stage import Stage, lateness, percentile, sleep_until
 from e2e.harness.process import Process, eventually
-from e2e.harness.space import job_template
 from e2e.harness.tools import ROOT
 from recur.api.values import stamp
 from recur.timing.zone import zone_named
 
 PANEL = "HTTP jobs due together"
+# The API server shares the cores, and its garbage collector can take both of them for a whole burst.
+TRIALS = 3
+APART = 15
 
 
 def daily(at, zone="UTC"):
@@ -25,6 +27,23 @@ def daily(at, zone="UTC"):
 
 def after_loading(count):
     return int(time.time() + 14 + count / 330)
+
+
+def repeated(earliest):
+    """The instants of a burst's trials, and the schedule that has them."""
+    first = earliest if earliest % 60 + APART * (TRIALS - 1) < 60 else earliest // 60 * 60 + 60
+    dues = [first + APART * trial for trial in range(TRIALS)]
+    rest = daily(first)["schedule"].partition(" ")[2]
+    return dues, f"{','.join(str(due % 60) for due in dues)} {rest}"
+
+
+def bursts(stage, dues, size, meanwhile=lambda: None):
+    """Each trial's lateness. Arrivals are read after the last, since reading them keeps the receiver busy."""
+    for due in dues:
+        sleep_until(due)
+        meanwhile()
+    arrivals = stage.collect(size * len(dues))
+    return [lateness([arrival for arrival in arrivals if arrival[1] == due]) for due in dues]
 
 
 def burst(report, size):
@@ -48,20 +67,22 @@ def burst(report, size):
 
         operator = stage.start()
         alone, with_kubectl = stage.time_to_ready(10), stage.time_to_ready(10, kubectl=True)
-        due, began = after_loading(size), time.time()
-        stage.create(stage.job(f"job-{n}", **daily(due), http={"url": stage.sink.url}) for n in range(size))
+        (dues, schedule), began = repeated(after_loading(size)), time.time()
+        http = {"url": stage.sink.url}
+        stage.create(stage.job(f"job-{n}", schedule=schedule, http=http) for n in range(size))
         stage.wait_until_shown(size + 20)
         applied = time.time() - began
-        sleep_until(due)
-        during = stage.time_to_ready(5, pause=0.05)
-        ours = report.curve(PANEL, "Recur", lateness(stage.collect(size)))
+        during = []
+        trials = bursts(stage, dues, size, lambda: during.extend(stage.time_to_ready(5, pause=0.05)))
+        ours = report.curve(PANEL, "Recur", *trials)
         report.versus(f"{size:,} HTTP jobs due together: p99 lateness", ours, "APScheduler", theirs, 5)
+        report.each(trials)
         report.limit(f"{size:,} jobs applied at once: all Ready", applied, 60)
         terms = sum(line["message"] == "Leading" for line in operator.lines())
         report.row("Times the Lease was lost meanwhile", str(terms - 1), target="0", met=terms == 1)
         report.limit("`kubectl apply` of one job, to Ready: slowest of 10", max(with_kubectl), 0.5)
         report.limit("The same from the request, without kubectl's start-up", max(alone), 0.5)
-        report.limit("From the request during the burst: slowest of 5", max(during), 0.5)
+        report.limit(f"From the request during a burst: slowest of {len(during)}", max(during), 0.5)
         report.row(f"Peak memory with {size:,} jobs", f"{stage.peak_memory():.0f} MiB")
 
 
@@ -109,40 +130,6 @@ def variants(report, size):
                 report.row(work, duration(ours))
 
 
-def jobs(report, size):
-    size, panel, path = size // 10, "Jobs due together", "/apis/batch/v1/namespaces/bench/jobs"
-
-    def creations(stage, due):
-        events = stage.watch(path)
-        sleep_until(due)
-        eventually(lambda: len(events) >= size, 300, interval=0.5)
-        return [at - due for at, _ in added(events)]
-
-    with Stage() as stage:
-        stage.cluster.start_controllers("cronjob")
-        due = (int(time.time()) + 10 + size // 200) // 60 * 60 + 60
-        spec = {
-            "schedule": daily(due)["schedule"].partition(" ")[2],
-            "timeZone": "UTC",
-            "jobTemplate": job_template(),
-        }
-        crons = "/apis/batch/v1/namespaces/bench/cronjobs"
-        stage.create((crons, {"metadata": {"name": f"job-{n}"}, "spec": spec}) for n in range(size))
-        theirs = report.curve(panel, "CronJob controller, tuned", creations(stage, due))
-    with Stage() as stage:
-        stage.start()
-        due = after_loading(size * 2)
-        stage.create(stage.job(f"job-{n}", **daily(due), jobTemplate=job_template()) for n in range(size))
-        stage.wait_until_shown(size)
-        ours = report.curve(panel, "Recur, Jobs", creations(stage, due))
-        stage.operator.stop()
-        began = time.time()
-        stage.create((path, {"metadata": {"name": f"bare-{n}"}, **job_template()}) for n in range(size))
-        floor = time.time() - began
-    report.versus(f"{size:,} Jobs due together: p99 to creation", ours, "CronJob", theirs, 2)
-    report.versus("The same, beside a client that only creates them", ours, "API server", floor)
-
-
 def large(report, size):
     total = size * 10
     with Stage() as stage:
@@ -154,17 +141,18 @@ def large(report, size):
         )
         stage.create(idle)
         stage.wait_until_shown(total - size)
-        due = after_loading(size * 1.5)
-        stage.create(stage.job(f"job-{n}", **daily(due), http=http) for n in range(size))
+        dues, schedule = repeated(after_loading(size * 1.5))
+        stage.create(stage.job(f"job-{n}", schedule=schedule, http=http) for n in range(size))
         stage.wait_until_shown(total)
-        sleep_until(due)
-        ours = report.curve(PANEL, f"Recur, {total:,} jobs stored", lateness(stage.collect(size)))
+        trials = bursts(stage, dues, size)
+        ours = report.curve(PANEL, f"Recur, {total:,} jobs stored", *trials)
         work = f"The burst with {total:,} jobs stored"
         if "Recur" in report.p99:
             ratio = ours / report.p99["Recur"]
             report.row(work, duration(ours), "", f"{ratio:.2f}x the plain one", "1.5x", ratio <= 1.5)
         else:
             report.row(work, duration(ours))
+        report.each(trials)
 
         time.sleep(10)
         ticks = {"schedule": "* * * * * *", "startAt": stamp(time.time() + 3), "http": http}

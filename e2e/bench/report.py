@@ -15,6 +15,10 @@ def duration(seconds):
     return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
 
 
+def _p99s(trials):
+    return ", ".join(duration(percentile(trial, 0.99)) for trial in trials)
+
+
 @dataclass
 class Report:
     rows: list = field(default_factory=list)
@@ -40,9 +44,13 @@ class Report:
             least and ratio >= least,
         )
 
-    def curve(self, panel, name, lateness):
-        """Returns the 99th percentile."""
-        ordered = sorted(lateness)
+    def each(self, ours, theirs=None):
+        """The trials behind the row above."""
+        self.row("↳ the median of", _p99s(ours), _p99s(theirs) if theirs else "")
+
+    def curve(self, panel, name, *trials):
+        """Keeps the trial with the median 99th percentile, and returns that percentile."""
+        ordered = sorted(sorted(trials, key=lambda trial: percentile(trial, 0.99))[len(trials) // 2])
         self.curves.setdefault(panel, {})[name] = [percentile(ordered, share) for share in SHARES]
         self.p99[name] = percentile(ordered, 0.99)
         return self.p99[name]
