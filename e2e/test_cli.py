@@ -118,6 +118,7 @@ def test_each_scope_patches_the_objects_that_it_covers(space, recur):
         return [data["colour"] for data in found]
 
     assert edit("grey", "all", "--dry-run") == ["red"] * 3
+    assert edit("$(RECUR_LAST_SUCCESS_TIME)", "all") == ["", "2024-01-01T09:00:00Z", "2025-01-01T09:00:00Z"]
     assert edit("blue", "all") == ["blue"] * 3
     assert edit("$(RECUR_JOB_NAME)", "this", "--occurrence", "2024-01-01") == ["task", "blue", "blue"]
     assert edit("pink", "following", "--occurrence", "2026-01-01") == ["task", "blue", "pink"]

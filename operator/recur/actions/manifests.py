@@ -76,6 +76,8 @@ def _metadata(job: Job, run: Run, values: Mapping[str, str], given: Object) -> O
         api.OCCURRENCE_DATE: values["RECUR_SCHEDULED_DATE"],
         api.RUN_ID: values["RECUR_RUN_ID"],
     }
+    if last_success := values["RECUR_LAST_SUCCESS_TIME"]:
+        annotations[api.LAST_SUCCESS_TIME] = last_success
     return given | {
         "name": object_name(job, run),
         "namespace": job.namespace,

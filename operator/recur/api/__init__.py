@@ -18,6 +18,7 @@ SERIES_LABEL = f"{GROUP}/series"
 SCHEDULED_TIME = f"{GROUP}/scheduled-time"
 OCCURRENCE_DATE = f"{GROUP}/occurrence-date"
 RUN_ID = f"{GROUP}/run-id"
+LAST_SUCCESS_TIME = f"{GROUP}/last-success-time"
 
 MAX_RANGE = 10_000  # occurrences in one run-range
 GRACE = 300  # seconds by which a runAt or a run request may precede its job and still run

@@ -49,7 +49,7 @@ def patched(job: Job, made: Object, patch: Object) -> Object:
             "RECUR_NAMESPACE": job.namespace,
             "RECUR_SCHEDULED_TIME": marks[api.SCHEDULED_TIME],
             "RECUR_SCHEDULED_DATE": marks.get(api.OCCURRENCE_DATE, ""),
-            "RECUR_LAST_SUCCESS_TIME": "",
+            "RECUR_LAST_SUCCESS_TIME": marks.get(api.LAST_SUCCESS_TIME, ""),
         }
         part = expand_all(part, values)
     return dict(merged(made, part))
