@@ -61,6 +61,19 @@ def test_replace_ends_the_old_attempt_as_no_failure(space, receiver):
     assert [run["outcome"] for run in status["recentRuns"]] == ["Replaced"] * 2
 
 
+def test_allow_stops_at_a_hundred_attempts(space, receiver):
+    release = receiver.hold("/")
+    http = {"url": receiver.url, "timeout": "10m"}
+    space.create("job", schedule=EVERY_SECOND, concurrencyPolicy="Allow", http=http)
+    full = receiver.wait("job", 100, timeout=180)[99].at
+    eventually(
+        lambda: any(r["completionTime"].timestamp() > full for r in space.records("job", reason="Missed"))
+    )
+    assert len(receiver.arrivals) == 100
+    release.set()
+    receiver.wait("job", 101)
+
+
 def test_allow_overlaps_and_only_the_newest_retries(space, receiver):
     release = receiver.hold("/", 500)
     spec = {"concurrencyPolicy": "Allow", "maxRuns": 3, "retry": {"initialDelay": "100ms", "maxAttempts": 2}}

@@ -4,6 +4,7 @@ import base64
 import json
 import ssl
 
+import psutil
 import pytest
 import trustme
 from aiohttp import web
@@ -188,6 +189,27 @@ def test_guarantee_11_a_job_reaches_its_own_services_and_shared_ones_only(space,
             run = fire(space, name, url=f"http://{host}:{foreign.port}/")
             assert run["reason"] == "AddressRefused" and "RECUR_SHARED_NAMESPACES" in run["message"], name
         assert foreign.arrivals == []
+
+
+def test_a_headless_service_without_a_ready_endpoint_is_named_and_not_called(space):
+    service(space, "peers", clusterIP="None", ports=[{"port": 80}])
+    run = fire(space, "job", url="http://peers/")
+    assert (run["reason"], run["message"].endswith("has no ready endpoints")) == ("ServiceNotFound", True)
+
+
+def test_an_operator_out_of_sockets_blames_no_job(own, receiver):
+    space, operator = own.space, psutil.Process(own.start().child.pid)
+    space.create("job", schedule="@manual", retry=ONCE, pauseAfterFailures=1, http={"url": receiver.url})
+    space.status("job")
+    limits = operator.rlimit(psutil.RLIMIT_NOFILE)
+    operator.rlimit(psutil.RLIMIT_NOFILE, (3, limits[1]))
+    space.annotate("job", {RUN_REQUESTED_AT: soon()})
+    eventually(lambda: any(line.get("reason") == "NoNetwork" for line in own.replicas[0].lines()))
+    assert receiver.arrivals == []
+    operator.rlimit(psutil.RLIMIT_NOFILE, limits)
+    space.status("job", runCount=1, phase="Active")
+    assert [arrival.headers["Recur-Attempt"] for arrival in receiver.arrivals] == ["1"]
+    assert [record["outcome"] for record in space.records("job")] == ["Deferred", "Succeeded"]
 
 
 def test_guarantee_11_loopback_is_refused_however_it_is_spelled(own, receiver):

@@ -99,6 +99,21 @@ def test_each_missed_run_policy_after_downtime(own, receiver):
     assert sorted(dropped) == [("deadline", "DeadlineExceeded", 4), ("once", "Missed", 3)]
 
 
+def test_run_all_goes_back_a_thousand_occurrences_and_counts_the_rest(own, receiver):
+    space, first = own.space, own.start()
+    spec = {"missedRunPolicy": "RunAll", "catchUpInterval": "1h", "http": {"url": receiver.url}}
+    space.create("job", schedule="@daily", **spec)
+    space.status("job")
+    assert first.stop(signal.SIGTERM) == 0
+    day, today = 86400, int(time.time()) // 86400 * 86400
+    stopped = {"cursor": today - 1500 * day, "next": today - 1499 * day}  # as a long outage would leave it
+    own.database.jobs.update_one({}, {"$set": stopped})
+    own.start()
+    passed_over = (instant(receiver.wait("job")[0].scheduled) - stopped["next"]) / day
+    assert passed_over == 500 or (passed_over == 501 and time.time() > today + day)
+    assert [record["count"] for record in space.records("job", reason="Missed")] == [passed_over]
+
+
 def test_suspend_all_mirrors_and_fires_nothing_and_lifting_it_catches_nothing_up(own, receiver):
     space, held = own.space, own.start(suspend_all="true")
     spec = {"schedule": "* * * * * *", "missedRunPolicy": "RunAll", "http": {"url": receiver.url}}

@@ -13,6 +13,7 @@ from recur.policy.draft import MAX_SKEW
 EDIT_MARGIN = 1.1  # the cluster dates an edit to the second
 STALE_VIEW = 8  # a replica that is cut off from the API server goes on for this long at most
 UNSETTLED = 10  # how long before a fault an attempt may have started and still be caught by it
+LONGEST_RESTART = 120  # requests here take 3 s at most, so a drain that runs out of time is stuck
 
 
 class Fault(NamedTuple):
@@ -54,7 +55,8 @@ def check(evidence):
     for record in evidence.records:
         records[record["uid"]].append(record)
 
-    found, exclusive = [], defaultdict(list)
+    slow = [f for f in evidence.faults if f.name == "terminate" and f.end - f.start > LONGEST_RESTART]
+    found, exclusive = [("stalled", f"{fault} never drained") for fault in slow], defaultdict(list)
     for life in evidence.lives:
         job = _Job(
             life,
