@@ -12,13 +12,13 @@ from msgspec.structs import replace
 from recur import log, metrics
 from recur.actions.base import API_SERVER, CREATES_IN_FLIGHT, Ended
 from recur.actions.registry import Actions
-from recur.api.values import stamp
 from recur.controller.view import View
 from recur.job import Job
 from recur.kube.client import ApiError
-from recur.model import UNSENT, Attempt, Result, State, run_id
+from recur.model import UNSENT, Attempt, Result, State
 from recur.policy.gate import Gate
 from recur.policy.missed import deadline
+from recur.scheduler import report
 from recur.scheduler.entry import Entry, Flight, ticket_for
 from recur.scheduler.footing import Footing
 from recur.settings import Settings
@@ -191,7 +191,7 @@ class Runner:
                 raise
             result = await self._discard(flight, flight.stopped)
         except Exception as error:  # a fault of ours must not take other jobs with it
-            log.crash("An attempt failed inside the operator", error, job=_name(flight.job))
+            log.crash("An attempt failed inside the operator", error, uid=flight.job.uid)
             result = Result("Failed", "InternalError", "The operator failed; see its log")
         if result.transient and not result.http_status and self._footing.cut_off():
             result = _CUT_OFF  # nothing else answers either, so the receiver is not to blame
@@ -246,26 +246,8 @@ def _expiry(job: Job, state: State, attempt: Attempt, ahead: bool) -> float:
     return min(expires, job.schedule.due(state.next)) if ahead and state.next is not None else expires
 
 
-def _name(job: Job) -> str:
-    return f"{job.namespace}/{job.name}"
-
-
 def _report(flight: Flight, result: Result) -> None:
-    job, run = flight.job, flight.attempt.run
     duration = max(0, (result.ended or 0) - result.started) if result.started else 0
-    metrics.ATTEMPTS.labels(job.namespace, result.outcome).inc()
     if result.started:
         metrics.DURATION.labels(flight.action.name).observe(duration)
-    (log.info if result.outcome == "Succeeded" else log.warning)(
-        "Attempt",
-        job=_name(job),
-        runId=run_id(job.uid, run.scheduled, run.request),
-        attempt=run.attempt,
-        trigger=run.trigger,
-        scheduledTime=stamp(run.scheduled),
-        outcome=result.outcome,
-        reason=result.reason,
-        detail=result.message,
-        httpStatus=result.http_status,
-        durationMs=round(duration * 1000),
-    )
+    report.attempt(flight.job, flight.attempt.run, result, duration)

@@ -4,11 +4,10 @@ import random
 from collections.abc import Callable
 from typing import NamedTuple
 
-from recur import log, metrics
-from recur.api.values import stamp
 from recur.job import Job
-from recur.model import State, run_id
+from recur.model import State
 from recur.policy.decide import Decision
+from recur.scheduler import report
 from recur.scheduler.entry import Entry
 from recur.scheduler.heartbeat import Heartbeat
 from recur.scheduler.history import History
@@ -71,7 +70,7 @@ class Writer:
         if state and write.decision.noted:
             new = [record.id for record in write.decision.noted]
             self._history.add(entry.uid, (record for record in state.records if record.id in new))
-            _report(state, write.decision)
+            report.noted(state, write.decision.noted)
         self.on_done(write, before, True)
 
 
@@ -80,29 +79,3 @@ def _regressed(entry: Entry, stored: State | None) -> bool:
     if known is None or stored is None:
         return known is not None and entry.rev is not None
     return stored.rev != entry.rev and (stored.era, stored.writes) <= (known.era, known.writes)
-
-
-def _report(state: State, decision: Decision) -> None:
-    """Counts and logs what the runner has not: everything that is not the result of our own attempt."""
-    for record in decision.noted:
-        job = f"{state.namespace}/{state.name}"
-        if record.outcome == "Skipped":
-            metrics.SKIPS.labels(state.namespace, record.reason).inc(record.count or 1)
-            log.info(
-                "Skipped",
-                job=job,
-                scheduledTime=stamp(record.scheduled),
-                reason=record.reason,
-                count=record.count,
-            )
-        elif record.reason == "OwnerLost":
-            metrics.ATTEMPTS.labels(state.namespace, record.outcome).inc()
-            log.warning(
-                "Attempt",
-                job=job,
-                runId=run_id(state.uid, record.scheduled, record.request),
-                attempt=record.attempt,
-                scheduledTime=stamp(record.scheduled),
-                outcome=record.outcome,
-                reason=record.reason,
-            )
