@@ -64,11 +64,11 @@ class World:
             self.end(at, attempt, result)
         return attempt and attempt.run.scheduled - T0
 
-    def edit(self, at, seen=None, **spec):
+    def edit(self, at, seen=None, results=None, **spec):
         self.spec |= spec
         self.metadata["generation"] += 1
         self.metadata["managedFields"] = [{"time": stamp(T0 + at), "fieldsV1": {"f:spec": {}}}]
-        self.step(seen or at, claim=False)
+        self.step(seen or at, results, claim=False)
 
     def skipped(self):
         return [
@@ -332,6 +332,29 @@ def test_a_one_shot_keeps_its_run_when_the_same_instant_is_spelled_another_way()
     for world in (retrying, due):
         world.edit(20, timeZone="Asia/Tokyo")
         assert (world.run(40), world.state.verdict, world.skipped()) == (10, "Succeeded", [])
+
+
+@pytest.mark.parametrize("reverted", [30, 2 * DAY])
+def test_a_one_shot_that_has_run_is_not_sent_again_when_its_old_instant_comes_back(reverted):
+    world = World(schedule=None, runAt=stamp(T0 + 10))
+    world.run(10)
+    world.edit(20, runAt=stamp(T0 + 9 * DAY))
+    world.edit(reverted, runAt=stamp(T0 + 10))
+    assert (world.run(reverted + 1), world.skipped(), world.state.completed) == (None, [], T0 + reverted)
+
+
+@pytest.mark.parametrize(
+    ("edit", "runs", "skipped"),
+    [
+        ({"priority": 1}, 180, ("Missed", 120, 1)),
+        ({"schedule": "@daily"}, None, ("TimingChanged", 120, None)),
+    ],
+)
+def test_guarantee_4_a_pause_that_meets_an_edit_loses_nothing(edit, runs, skipped):
+    world = World(pauseAfterFailures=1, concurrencyPolicy="Queue")
+    attempt = world.step(60)
+    world.edit(190, seen=200, results={attempt.token: replace(TRANSIENT, ended=T0 + 61)}, **edit)
+    assert (world.state.paused, world.run(200), world.skipped()) == (None, runs, [skipped])
 
 
 def test_new_timing_calls_off_a_backfill_with_its_retry():

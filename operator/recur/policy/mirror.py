@@ -84,7 +84,8 @@ def _new_timing(draft: Draft, job: Job, schedule: Schedule, at: float) -> None:
     state = draft.state
     only = schedule.next_after(0) if schedule.one_shot else None
     state.timing, state.covered, state.behind = job.timing, int(at), False
-    if only is not None and only == state.last_scheduled:
+    has_run = only is not None and only == state.last_scheduled
+    if has_run and schedule.next_after(state.cursor) is None:
         return  # the same instant, spelled another way: its run stands
     if only == state.next:
         state.next = None  # it is not lost, so it needs no record
@@ -94,7 +95,7 @@ def _new_timing(draft: Draft, job: Job, schedule: Schedule, at: float) -> None:
     cancel_ranges(draft, message)
     state.series += 1
     state.series_count, state.verdict, state.completed = 0, None, None
-    state.cursor = 0 if schedule.one_shot else state.last_scheduled or 0
+    state.cursor = 0 if schedule.one_shot and not has_run else state.last_scheduled or 0
     first = schedule.next_after(at)
     if first is not None and first < state.cursor:  # going back for them could repeat one that both have
         message = "The old timing was still running, because the edit had not reached the operator"

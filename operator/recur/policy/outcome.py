@@ -113,12 +113,16 @@ def _count_failure(draft: Draft) -> None:
     state.consecutive_failures += 1
     if not (job and job.spec and job.schedule) or job.schedule.one_shot or state.paused is not None:
         return
-    if 0 < job.spec.pause_after_failures <= state.consecutive_failures:
-        state.paused = draft.now
-        message = "The job was paused before these could start"
-        draft.cancel(draft.scheduled_waiting(), "Paused", message)
-        if not state.suspended and state.next is not None and job.generation == state.generation:
-            draft.skip_until(job.schedule, draft.now, "Paused", message)
+    if not 0 < job.spec.pause_after_failures <= state.consecutive_failures:
+        return
+    if job.generation > state.generation:  # an edit is waiting to end the pause, so what is due stays due
+        state.consecutive_failures = 0
+        return
+    state.paused = draft.now
+    message = "The job was paused before these could start"
+    draft.cancel(draft.scheduled_waiting(), "Paused", message)
+    if not state.suspended and state.next is not None and job.timing == state.timing:
+        draft.skip_until(job.schedule, draft.now, "Paused", message)
 
 
 def _record(draft: Draft, attempt: Attempt, result: Result, ended: float) -> None:
