@@ -96,6 +96,20 @@ def add_failures():
     vitals.STALLED_AFTER = float(os.environ.get("CHAOS_STALLED_AFTER", vitals.STALLED_AFTER))
 
 
+def delay_answers(owner, name):
+    """A call that begins under the order `delay="new"` returns only once that is set to None."""
+    original = getattr(owner, name)
+
+    async def delayed(*arguments):
+        caught = orders.get("delay") == "new"
+        result = await original(*arguments)
+        while caught and orders["delay"]:
+            await asyncio.sleep(0.05)
+        return result
+
+    setattr(owner, name, delayed)
+
+
 def remove(safeguard):
     if safeguard == "lease":  # every replica believes that it leads
         Elector.leading = property(lambda self: not self._unfit.__self__.stopping and self._mark()[0] > 0)
@@ -126,6 +140,8 @@ if __name__ == "__main__":
     redirect(json.loads(os.environ["CHAOS_PORTS"]))
     add_crash_points()
     add_failures()
+    delay_answers(Objects, "obtain")
+    delay_answers(RunStore, "newest")
     for name in os.environ["CHAOS_REMOVE"].split():
         remove(name)
     main(["operator"])

@@ -38,6 +38,6 @@ class Seat:
         return self
 
     def order(self, **orders):
-        """`clock=seconds`, `crash=point`, `fail=service`, `hang=service` or `deaf=True`: see `launch`."""
+        """`clock`, `crash`, `deaf`, `delay`, `fail` or `hang`: see `launch`."""
         self._orders.write_text(json.dumps(orders))
         self.replica.send(signal.SIGUSR1)

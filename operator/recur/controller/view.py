@@ -77,9 +77,10 @@ class View:
         except msgspec.ValidationError:  # someone else has written it; the next write puts it right
             return Status()
 
-    def note_written(self, uid: str, status: Status, version: str) -> None:
-        if uid in self.jobs and (packed := _pack(status)) != self._statuses[uid]:
-            self._statuses[uid], self._written[uid] = packed, int(version)
+    def note_written(self, uid: str, old: Status, new: Status, version: str) -> None:
+        """Takes in our own write ahead of the watch, unless that has spoken since `old` was read."""
+        if uid in self.jobs and self.status(uid) == old:
+            self._statuses[uid], self._written[uid] = _pack(new), int(version)
 
     def _set(self, uid: str, job: Job | None) -> None:
         if old := self.jobs.get(uid):

@@ -153,6 +153,7 @@ class Loop:
     def _unchanged(self, entry: Entry, job: Job | None, decision: Decision, facts: Facts) -> Write | None:
         self._edits.pop(entry.uid, None)
         self._runner.confirm(entry)
+        self._fleet.hold_key(entry, decision.state.key)
         if not facts.leading:
             self._retire(entry)
             return None

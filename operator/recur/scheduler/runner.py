@@ -179,6 +179,8 @@ class Runner:
     def _followed(self, flight: Flight) -> None:
         flight.started = flight.started or flight.attempt.running_since
         self._leave_gate(flight)  # following costs nothing, so it takes no room
+        if flight not in self.flights:  # it was taken over meanwhile, and its new owner follows the object
+            raise Ended(UNSENT)
         self.on_news(flight.entry)
 
     async def _fly(self, flight: Flight) -> None:

@@ -154,7 +154,8 @@ class Terms:
         self.on_state(entry, before)
 
     def _note_foreign(self, entry: Entry) -> None:
-        if entry.state and len(entry.state.attempts) > len(entry.flights):
+        own = [flight.attempt.token for flight in entry.flights]
+        if entry.state and any(attempt.token not in own for attempt in entry.state.attempts):
             self._foreign.add(entry)
         else:
             self._foreign.discard(entry)

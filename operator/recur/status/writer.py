@@ -48,6 +48,7 @@ class StatusWriter:
         self._again: dict[str, Queue] = {}
         self._allowance = 0.0
         self._leading = False
+        self._term = 0  # a call can outlast the term in which it began
         self._alarm = Alarm()
 
     def begin(self) -> None:
@@ -55,7 +56,7 @@ class StatusWriter:
         self._alarm.ring()
 
     def end(self) -> None:
-        self._leading, self._unchecked = False, []
+        self._leading, self._unchecked, self._term = False, [], self._term + 1
         for queue in (self._answers, self._changes, self._routine):
             queue.clear()
 
@@ -161,13 +162,13 @@ class StatusWriter:
         if not (found := self._subject(uid)):
             return
         job, state, next_start = found
-        old, own = self._view.status(uid), _own(state)
+        old, own, term = self._view.status(uid), _own(state), self._term
         recent = newest(old.recent_runs, own)
         if recent[:1] != old.recent_runs[:1]:
             stored = await self._history.newest(job.namespace, job.name, uid, RECENT)
             recent = newest(old.recent_runs, (record for record in stored if record.id <= own[-1].id), own)
         new = render(job, state, next_start, recent, old, time.time())
-        if new == old or not (self._leading and self._may_write()):  # a thawed leader's word is stale
+        if new == old or term != self._term or not self._may_write():  # a thawed leader's word is stale
             return
         patch = [
             {"op": "test", "path": "/metadata/uid", "value": uid},
@@ -177,7 +178,8 @@ class StatusWriter:
         written = await self._kube.request(
             "PATCH", f"{where}/status", patch, content_type=JSON_PATCH, metadata_only=True
         )
-        self._view.note_written(uid, new, written["metadata"]["resourceVersion"])
+        if term == self._term:  # otherwise the watch will bring it, and it is checked like anyone's
+            self._view.note_written(uid, old, new, written["metadata"]["resourceVersion"])
         for event in events(old, new):
             await self.post(job, event)
 
