@@ -137,14 +137,16 @@ def test_guarantee_6_a_changed_document_changes_nothing_that_is_sent(own, receiv
 def test_an_object_that_the_spec_no_longer_describes_is_not_taken_for_deleted(own):
     space, first = own.space, own.start()
     space.grant(["create", "get"], "example.com", "tasks")
-    for name in ("same", "changed"):
+    for name in ("same", "changed", "moved"):
         space.create(name, runAt=soon(), resource={"template": TASK, "until": UNTIL})
         space.status(name, lambda s: "object" in s.get("active", [{}])[0])
     first.stop(15)
     space.edit("changed", resource=None, jobTemplate=job_template())
+    space.edit("moved", resource={"template": {"apiVersion": "example.com/v2"}})
     own.start()
     assert space.status("changed", phase="Completed")["recentRuns"][0]["reason"] == "SpecChanged"
     for task in space.objects(TASKS):
         set_phase(space, task, "Done")
     space.status("same", phase="Completed", runCount=1)
-    assert len(space.objects(TASKS)) == 2 and space.objects() == []
+    space.status("moved", phase="Completed", runCount=1)
+    assert len(space.objects(TASKS)) == 3 and space.objects() == []

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 import msgspec
 
-from recur.actions.base import Action, Work, deferred, failed
+from recur.actions.base import Action, Ended, Work, deferred, failed
 from recur.actions.job import DELETED
 from recur.actions.manifests import resource_manifest
 from recur.actions.objects import Objects
@@ -51,7 +51,7 @@ class ResourceAction(Action):
         resource, made = job.spec.resource if job.spec and job.schedule else None, attempt.object
         if resource is None or (made and made.kind != resource.template["kind"]):
             return _UNFOLLOWED
-        objects, has_status = await self._objects(job, insist=attempt.adopted)
+        objects, has_status = await self._objects(job, attempt.adopted, made)
         manifest = resource_manifest(job, resource.template, attempt.run)
         found, new = await objects.obtain(work, manifest)
         if found is None:
@@ -72,7 +72,7 @@ class ResourceAction(Action):
         return _result(name, bool(succeeded))
 
     async def discard(self, job: Job, created: ObjectRef) -> None:
-        objects, _ = await self._objects(job, insist=True)
+        objects, _ = await self._objects(job, True, created)
         await objects.discard(created.name)
 
     async def tidy(self, job: Job, in_use: Collection[str]) -> None:
@@ -94,9 +94,11 @@ class ResourceAction(Action):
         except ApiError as error:
             raise ApiError(error.status, objects.explain(error)) from None
 
-    async def _objects(self, job: Job, insist: bool) -> tuple[Objects, bool]:
+    async def _objects(self, job: Job, insist: bool, made: ObjectRef | None = None) -> tuple[Objects, bool]:
+        """Those of the template's kind, or of an object that exists: the template may have changed since."""
         resource = _resource(job)
-        api_version, kind = resource.template["apiVersion"], resource.template["kind"]
+        api_version = made.api_version if made else resource.template["apiVersion"]
+        kind = made.kind if made else resource.template["kind"]
         while True:
             try:
                 served = await self._kube.describe(api_version, kind)
@@ -107,6 +109,8 @@ class ResourceAction(Action):
                 if not insist:
                     raise deferred("ApiUnavailable", str(error)) from None
                 await asyncio.sleep(1)
+        if served is None and made:
+            raise Ended(DELETED)
         if served is None:
             raise deferred("KindNotFound", f"The cluster has no kind {kind} in {api_version}")
         if not served["namespaced"]:
