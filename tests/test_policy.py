@@ -7,77 +7,10 @@ import pytest
 from msgspec.structs import replace
 
 from recur import api
-from recur.api.values import instant, stamp
-from recur.job import read_job
-from recur.model import UNSENT, Result, State
-from recur.policy.decide import Local, decide
-from recur.policy.draft import Facts
+from recur.api.values import stamp
+from recur.model import UNSENT, Result
 from recur.policy.requests import is_new
-from recur.validation import parse_calendar
-
-T0 = int(instant("2027-03-01T00:00:00Z"))  # a Monday
-OK = Result("Succeeded", "Succeeded")
-TRANSIENT = Result("Failed", "HTTPStatus", transient=True)
-DEFERRED = Result("Deferred", "SecretMissing")
-DAY = 86400
-
-
-class World:
-    """One job, with times in seconds after T0. The job is created just after T0."""
-
-    def __init__(self, calendar=None, **spec):
-        self.spec = {"schedule": "* * * * *", "http": {"url": "https://example.com"}} | spec
-        self.metadata = {
-            "uid": "u",
-            "namespace": "n",
-            "name": "j",
-            "generation": 1,
-            "creationTimestamp": stamp(T0),
-        }
-        self.calendar = calendar
-        self.state, self.history, self.own, self.alive = State("u", "n", "j"), {}, set(), {"me"}
-        self.step(0, claim=False)
-
-    def step(self, at, results=None, claim=True, ahead=False):
-        """Decides, and returns the attempt that was claimed, if any."""
-        calendars = {("n", "c"): parse_calendar(self.calendar)} if self.calendar else {}
-        spec = {field: value for field, value in self.spec.items() if value is not None}
-        job = read_job({"metadata": self.metadata, "spec": spec}, calendars, T0 + at)
-        local = Local(own=self.own, running=self.own, results=results or {})
-        facts = Facts(T0 + at, "me", alive=self.alive)
-        self.decision = decide(
-            self.state, job, facts, local, lambda run: claim and (ahead or run.due <= T0 + at)
-        )
-        self.state = self.decision.state
-        self.history |= {record.id: record for record in self.state.records}
-        new = [a for a in self.state.attempts if a.token not in self.own and a.owner == "me"]
-        self.own = {a.token for a in self.state.attempts if a.owner == "me"}
-        return new[0] if new else None
-
-    def end(self, at, attempt, result):
-        self.step(at, {attempt.token: result}, claim=False)
-
-    def run(self, at, result=OK):
-        """The occurrence that runs at that time, if any."""
-        attempt = self.step(at)
-        if attempt:
-            self.end(at, attempt, result)
-        return attempt and attempt.run.scheduled - T0
-
-    def edit(self, at, seen=None, results=None, **spec):
-        self.spec |= spec
-        self.metadata["generation"] += 1
-        self.metadata["managedFields"] = [{"time": stamp(T0 + at), "fieldsV1": {"f:spec": {}}}]
-        self.step(seen or at, results, claim=False)
-
-    def skipped(self):
-        return [
-            (r.reason, r.scheduled - T0, r.count) for r in self.history.values() if r.outcome == "Skipped"
-        ]
-
-    def lose_owner(self):
-        self.state.attempts = tuple(replace(a, owner="other") for a in self.state.attempts)
-        self.own = set()
+from tests.world import DAY, DEFERRED, OK, T0, TRANSIENT, World
 
 
 def test_nothing_runs_early_or_twice_even_if_the_clock_goes_back():

@@ -10,11 +10,11 @@ from recur.api.values import seconds
 from recur.model import Attempt, Result, Run, State
 from recur.policy.draft import Draft, Facts
 from recur.policy.due import next_occurrence
-from recur.policy.outcome import settle
+from recur.policy.origins import remember
+from recur.policy.outcome import close, settle
 from recur.timing import Schedule
 
 STALE_AFTER = 60  # seconds past its timeout at which any claim is taken over
-_ORIGINS_KEPT = 64
 
 
 def claim(draft: Draft, spec: Spec, schedule: Schedule, run: Run) -> None:
@@ -35,7 +35,10 @@ def claim(draft: Draft, spec: Spec, schedule: Schedule, run: Run) -> None:
         run = replace(run, counted=True)
     if first and scheduled:
         state.cursor = state.last_scheduled = run.scheduled
-        state.ran = (*state.ran, *run.origins)[-_ORIGINS_KEPT:] if run.origins else ()
+        if run.origins:
+            remember(state, run.origins, since)
+        else:
+            state.ran = ()
         following = next_occurrence(draft, spec, schedule)
         if state.behind:
             half_period = (following - run.scheduled) / 2 if following else 60
@@ -76,7 +79,9 @@ def take_over(draft: Draft, own: Container[str]) -> None:
     for attempt in state.attempts:
         if attempt.token in own or not is_abandoned(attempt, state, facts):
             continue
-        if not attempt.creates:
+        if not (attempt.creates or attempt.owner):  # known from status alone, so it may well have succeeded
+            close(state, attempt)
+        elif not attempt.creates:
             message = "Its replica stopped answering; the request may or may not have arrived"
             settle(draft, attempt, Result("Interrupted", "OwnerLost", message))
         elif draft.job is None:

@@ -17,6 +17,9 @@ from recur.policy.outcome import settle
 from recur.policy.rebuild import note_loss
 from recur.policy.requests import take_request
 
+# A view that is behind the mirror for longer than this is not lagging: the cluster has been restored.
+_LONGEST_LAG = 300
+
 
 class Local(msgspec.Struct, gc=False):
     """What this process knows of a job and MongoDB does not. Attempts are named by token."""
@@ -29,6 +32,7 @@ class Local(msgspec.Struct, gc=False):
         False  # the API server's word on the Job template: refused, taken, not yet given
     )
     lost: bool = False  # the document has to be written anew
+    sent_as: Job | None = None  # the job as it was for the newest attempt that it holds
 
 
 class Decision(msgspec.Struct, frozen=True, gc=False):
@@ -50,11 +54,16 @@ def decide(
         state.attempts = tuple(
             replace(a, object=local.created.get(a.token, a.object)) for a in state.attempts
         )
+    if job and job.schedule is None:  # an invalid spec cannot say what follows a result
+        draft.job = local.sent_as or job
     for attempt in state.attempts:
         if result := local.results.get(attempt.token):
             settle(draft, attempt, result)
-    if not facts.leading or (job and job.generation < state.generation):
+    draft.job = job
+    if not facts.leading:
         return Decision(state, draft.noted)
+    if job and job.generation < state.generation and facts.now < state.edited + _LONGEST_LAG:
+        return Decision(state, draft.noted, wake=state.edited + _LONGEST_LAG)
 
     state.era = facts.era
     if local.lost and job:

@@ -108,6 +108,7 @@ class Draft:
                 request,
                 cursor=max(request.cursor, run.scheduled),
                 due=self.now,
+                total=max(request.total, request.succeeded + request.failed + 1),  # an edit can add some
                 succeeded=request.succeeded + succeeded,
                 failed=request.failed + (not succeeded),
             )

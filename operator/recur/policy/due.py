@@ -11,6 +11,7 @@ from recur.model import Run
 from recur.policy import requests
 from recur.policy.draft import Draft
 from recur.policy.missed import deadline, skip_covered, skip_missed, skip_overlapping
+from recur.policy.origins import oldest_to_come
 from recur.timing import Schedule
 
 MAX_PARALLEL = 100
@@ -72,7 +73,7 @@ def next_occurrence(draft: Draft, spec: Spec, schedule: Schedule) -> int | None:
     while found is not None and (state.ran or spec.calendars):
         fresh = [o for o in schedule.origins(found) if o not in state.ran and o != state.last_scheduled]
         if fresh:
-            origin = fresh[0] if spec.calendars else None
+            origin = oldest_to_come(state, schedule, fresh[0]) if spec.calendars else None
             break
         if found <= draft.now:
             state.cursor = found
@@ -85,6 +86,8 @@ def _scheduled_runs(draft: Draft, spec: Spec, schedule: Schedule, running: Conta
     """The retries and the occurrence that are next in line."""
     state, now = draft.state, draft.now
     if state.suspended or state.paused is not None:
+        if schedule.one_shot and state.verdict and not draft.scheduled_waiting():
+            state.completed = state.completed or now
         return []
     if state.waiting:
         _drop_stale(draft, spec, schedule)
@@ -126,7 +129,7 @@ def _scheduled_runs(draft: Draft, spec: Spec, schedule: Schedule, running: Conta
         due = max(due, state.catch_up_at)
     if spec.calendars:
         due = _after_freeze(schedule, due, now)
-    origins = schedule.origins(first) if spec.calendars else ()
+    origins = schedule.origins(first) if spec.calendars or schedule.one_shot else ()
     return [*retries, Run(first, due, state.series, origins=origins)]
 
 

@@ -4,6 +4,7 @@ from recur.api import GRACE
 from recur.api.values import seconds
 from recur.job import UNAVAILABLE, Job
 from recur.policy.draft import MAX_SKEW, Draft
+from recur.policy.origins import include_dropped, record_overtaken, remember_unmoved
 from recur.policy.requests import cancel_ranges, is_new
 from recur.timing import Schedule
 
@@ -16,8 +17,8 @@ def mirror(draft: Draft, job: Job) -> None:
         at = _edit_time(draft, job) if edited else draft.now
         if job.schedule is not None:
             _follow_edit(draft, job, job.schedule, at)
-        if suspended and not state.suspended and job.schedule and not job.schedule.one_shot:
-            draft.skip_until(job.schedule, at, "Suspended", "The job was suspended before these could start")
+        if suspended and not state.suspended:
+            _suspend(draft, job.schedule, at)
         if (state.suspended and not suspended) or (edited and state.paused is not None):
             _resume(draft, job, at, unpause=edited)
         if edited:
@@ -42,6 +43,13 @@ def mirror_deletion(draft: Draft) -> None:
     _abandon_due(draft, draft.now, "Deleted", "The job was deleted")
 
 
+def _suspend(draft: Draft, schedule: Schedule | None, at: float) -> None:
+    if schedule is None:
+        _abandon_due(draft, at, "Suspended", "The job was suspended")
+    elif not schedule.one_shot:
+        draft.skip_until(schedule, at, "Suspended", "The job was suspended before these could start")
+
+
 def _abandon_due(draft: Draft, until: float, reason: str, message: str) -> None:
     """The timing that made these due is no longer in the cluster, so they can be dated but not counted."""
     state = draft.state
@@ -60,24 +68,24 @@ def _edit_time(draft: Draft, job: Job) -> float:
 
 def _follow_edit(draft: Draft, job: Job, schedule: Schedule, at: float) -> None:
     state = draft.state
-    state.schedule = schedule.summary
+    state.schedule, cursor = schedule.summary, state.cursor
+    if job.calendars and not state.calendars:
+        remember_unmoved(draft, job, schedule)
+    if job.calendars != state.calendars and job.timing == state.timing:
+        include_dropped(state, schedule, at)
     if job.timing != state.timing:
         _new_timing(draft, job, schedule, at)
     elif state.calendars == UNAVAILABLE and not (schedule.one_shot or state.suspended or state.paused):
         draft.skip_until(schedule, at, "CalendarUnavailable", "A calendar was missing or not shared")
+        state.next_origin = None
     elif state.next is not None and state.next <= at and state.calendars != UNAVAILABLE:
         state.cursor = max(state.cursor, state.next - 1)  # what was due stays due, and no more than that
     else:
         _go_on_from(draft, schedule, at)
     if job.calendars != state.calendars:
-        state.covered = max(state.covered, int(at))
-    if state.next_origin is not None and job.problem is None and state.next_origin not in state.ran:
-        origin, lands = state.next_origin, schedule.moved_to(state.next_origin)
-        if (lands is not None and lands <= state.cursor) or (lands is None and origin <= state.covered):
-            draft.stretch(
-                "Skipped", "CalendarChanged", origin, origin, 1, message="An edit moved it into the past"
-            )
-        state.next_origin = None
+        state.covered = max(state.covered, min(cursor, int(at)))
+    if job.problem is None:
+        record_overtaken(draft, schedule)
 
 
 def _new_timing(draft: Draft, job: Job, schedule: Schedule, at: float) -> None:

@@ -17,11 +17,11 @@ def settle(draft: Draft, attempt: Attempt, result: Result) -> None:
     if result.outcome == "Unsent":
         _give_back(draft, attempt)
         return
-    _close(state, attempt)
+    close(state, attempt)
     ended = draft.now if result.ended is None else result.ended
     scheduled = run.trigger == "Schedule"
     replaced = scheduled and (
-        run.series != state.series or bool(job and job.timing not in ("", state.timing))
+        run.series != state.series or bool(job and job.schedule and job.timing != state.timing)
     )
     counts = not replaced and attempt.order > state.counted
 
@@ -62,7 +62,7 @@ def settle(draft: Draft, attempt: Attempt, result: Result) -> None:
 
 def release(state: State, attempt: Attempt) -> None:
     """Undoes a claim for which nothing was sent."""
-    _close(state, attempt)
+    close(state, attempt)
     run = attempt.run
     if attempt.fresh and (run.series, run.scheduled) == (state.series, state.cursor):
         _uncount(state, run)
@@ -70,6 +70,9 @@ def release(state: State, attempt: Attempt) -> None:
         state.next_origin = run.origins[0] if run.origins else None
         state.ran = tuple(origin for origin in state.ran if origin not in run.origins)
     else:
+        if run.trigger == "Schedule" and run.attempt == 1 and not attempt.adopted:
+            _uncount(state, run)
+            run = replace(run, counted=False)
         state.waiting += (replace(run, resend=run.resend or attempt.fresh),)
 
 
@@ -80,7 +83,7 @@ def _give_back(draft: Draft, attempt: Attempt) -> None:
     if not (halted and attempt.fresh and run.due <= draft.now) or (schedule and schedule.one_shot):
         release(state, attempt)
         return
-    _close(state, attempt)
+    close(state, attempt)
     _uncount(state, run)
     if state.last_scheduled == run.scheduled:
         state.last_scheduled = attempt.previous
@@ -150,7 +153,7 @@ def _record(draft: Draft, attempt: Attempt, result: Result, ended: float) -> Non
     )
 
 
-def _close(state: State, attempt: Attempt) -> None:
+def close(state: State, attempt: Attempt) -> None:
     state.attempts = tuple(other for other in state.attempts if other.token != attempt.token)
     if not state.attempts:
         state.key = None

@@ -1,10 +1,11 @@
 """A job's state after MongoDB has lost it."""
 
-from recur.api.status import Status
-from recur.api.values import instant
+from recur.api.status import ActiveRun, Status
+from recur.api.values import instant, seconds
 from recur.job import Job
 from recur.model import Attempt, Health, Request, Run, State
 from recur.policy.draft import Draft, Facts
+from recur.policy.origins import remember
 
 
 def is_behind(state: State, status: Status) -> bool:
@@ -40,9 +41,9 @@ def from_status(job: Job, status: Status, old: State | None, facts: Facts) -> St
         state.generation, state.timing = job.generation, job.timing
 
     if paused := status.holds("Paused"):
-        state.paused = instant(paused.last_transition_time)
+        state.paused = _second(paused.last_transition_time) or now
     if completed := status.holds("Completed"):
-        state.completed, state.verdict = instant(completed.last_transition_time), completed.reason
+        state.completed, state.verdict = _second(completed.last_transition_time) or now, completed.reason
     elif job.schedule and job.schedule.one_shot and job.schedule.next_after(state.cursor) is None:
         state.verdict = "StateLost"
     if healthy := status.condition("Healthy"):
@@ -52,15 +53,25 @@ def from_status(job: Job, status: Status, old: State | None, facts: Facts) -> St
         refusal = r.refusal if r.finished else "MongoDB lost its state before this was done"
         state.requests += (Request(r.request, now, 0, 0, r.total, False, r.succeeded, r.failed, refusal),)
     for active in status.active:
-        if active.object:  # still there to follow; with no owner, the leader adopts it
-            since, state.claims = instant(active.running_since), state.claims + 1
-            scheduled = int(instant(active.scheduled_time))
-            run = Run(scheduled, since, 0, active.trigger, active.request, active.attempt, counted=True)
-            state.attempts += (
-                Attempt(run, active.run_id, "", since, now, state.claims, True, False, active.object),
-            )
-            state.key = job.key
+        _carry_over(state, job, active, now)
+    if job.calendars and job.schedule and state.last_scheduled:
+        remember(state, job.schedule.origins(state.last_scheduled), now)
     return state
+
+
+def _carry_over(state: State, job: Job, active: ActiveRun, now: float) -> None:
+    """With no owner, an object is adopted. A request only keeps its key, for as long as it may last."""
+    since, scheduled = _second(active.running_since), _second(active.scheduled_time)
+    if since is None or scheduled is None:
+        return
+    http = job.spec.http if job.spec and job.schedule and job.key else None
+    stale_at = min(since, now) + seconds(http.timeout) + 1 if http else now
+    if active.object or stale_at > now:
+        run = Run(scheduled, since, 0, active.trigger, active.request, active.attempt, counted=True)
+        state.claims, state.key, creates = state.claims + 1, job.key, active.object is not None
+        state.attempts += (
+            Attempt(run, active.run_id, "", since, stale_at, state.claims, creates, False, active.object),
+        )
 
 
 def note_loss(draft: Draft) -> None:
@@ -73,4 +84,7 @@ def note_loss(draft: Draft) -> None:
 
 
 def _second(text: str | None) -> int | None:
-    return None if text is None else int(instant(text))
+    try:
+        return int(instant(text or ""))
+    except ValueError:  # it is unset, or someone else has written it
+        return None

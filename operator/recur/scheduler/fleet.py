@@ -170,4 +170,5 @@ def _local(entry: Entry, job: Job | None) -> Local:
         created={f.attempt.token: f.created for f in flights if f.created},
         dry_run=dry_run[1] if dry_run and job and dry_run[0] == job.generation else False,
         lost=entry.lost,
+        sent_as=flights[-1].job if flights else None,
     )

@@ -27,12 +27,13 @@ class Schedule:
     `calendars` are those that the spec lists, in its order; none means to judge without them.
     """
 
-    __slots__ = ("_jitter", "_kept", "_series", "_share", "_spec", "covered", "run_at")
+    __slots__ = ("_jitter", "_kept", "_series", "_share", "_spec", "covered", "run_at", "unmoved")
 
     def __init__(self, spec: Spec, namespace: str, name: str, calendars: Sequence[Calendar] = ()) -> None:
         job, zone = f"{namespace}/{name}", zone_named(spec.time_zone)
         self._spec = spec
         self._series = rule = series_of(spec, job, zone)
+        self.unmoved: Series = rule  # the occurrences as they would be without calendars
         self._kept: Kept | None = None
         self.covered: Series | None = None  # the occurrences that calendars drop
         self.run_at = None if spec.run_at is None else rule.first
@@ -51,15 +52,14 @@ class Schedule:
     def _restrict(self, rule: Series, limits: Limits, calendars: Sequence[Calendar]) -> None:
         zone = rule.zone
         first, final = max(rule.first, limits.first), min(rule.final, limits.final)
+        self._series = self.unmoved = Series(
+            Limited(rule, limits) if self._spec.skip_dates else rule.source, zone, first, final
+        )
         if calendars:
             uses = tuple(zip(calendars, (use.action for use in self._spec.calendars), strict=True))
             self._kept = Kept(Limited(rule, limits), limits, cover_of(uses, zone))
             self._series = Series(self._kept, zone, limits.first, limits.final, PATIENCE)
             self.covered = Series(Dropped(self._kept), zone, first, final, PATIENCE)
-        else:
-            self._series = Series(
-                Limited(rule, limits) if self._spec.skip_dates else rule.source, zone, first, final
-            )
 
     def next_after(self, after: float) -> int | None:
         """The next occurrence. `maxRuns` and jitter play no part."""
