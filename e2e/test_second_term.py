@@ -48,3 +48,25 @@ def test_what_another_leader_did_in_between_stands(own, mongo, receiver):
         space.status("followed", phase="Completed", runCount=1)
         assert space.status("counted")["runCount"] == 2
         assert len(space.objects()) == 2
+
+
+def test_guarantee_7_status_outranks_what_it_kept_if_mongodb_has_lost_the_rest(own, mongo, receiver):
+    space = own.space
+    receiver.hold("/held")
+    with Seat(own, mongo) as first:
+        eventually(first.replica.leading)
+        second = own.start()
+        spec = {"schedule": "@manual", "concurrencyPolicy": "Allow", "http": {"url": f"{receiver.url}/held"}}
+        space.create("job", {RUN_REQUESTED_AT: soon(-1)}, **spec)
+        receiver.wait("job")
+        first.order(clock=3600)
+        eventually(second.leading)
+        space.edit("job", http={"url": receiver.url})
+        space.annotate("job", {RUN_REQUESTED_AT: soon()})
+        space.status("job", runCount=1)
+        second.stop(signal.SIGTERM)
+        mongo.client.drop_database(own.database.name)
+        first.order(clock=0)
+        space.status("job", lambda s: s["recentRuns"][0]["outcome"] == "StateLost", runCount=1)
+        time.sleep(1)
+        assert [arrival.path for arrival in receiver.arrivals] == ["/held", "/"]

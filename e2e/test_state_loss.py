@@ -112,3 +112,44 @@ def test_a_deleted_lease_and_a_damaged_document_are_survived(own, receiver):
     own.start()
     receiver.wait("job", len(receiver.arrivals) + 2)
     assert len(space.records("job", outcome="StateLost")) == 1
+
+
+def test_guarantee_7_a_key_that_a_restored_document_holds_is_freed(own, receiver):
+    space, spec = own.space, {"concurrencyKey": "key", "http": {"url": receiver.url}}
+    own.start()
+    release = receiver.hold("/")
+    space.create("holder", runAt=soon(), **spec)
+    receiver.wait("holder")
+    backup = own.database.jobs.find_one()
+    release.set()
+    space.status("holder", phase="Completed")
+    own.database.jobs.replace_one({}, backup)
+    space.create("waiter", runAt=soon(), **spec)
+    space.status("waiter", phase="Completed")
+    assert [arrival.job for arrival in receiver.arrivals] == ["holder", "waiter"]
+
+
+def test_guarantee_7_a_request_under_way_keeps_its_key_through_a_wipe_and_a_handover(own, mongo, receiver):
+    space, first = own.space, own.start()
+    receiver.hold("/held")
+    http = {"url": f"{receiver.url}/held", "timeout": "20s"}
+    space.create("holder", runAt=soon(), concurrencyKey="key", http=http)
+    space.status("holder", lambda s: "active" in s)
+    first.send(signal.SIGTERM)
+    eventually(lambda: not first.leading())
+    mongo.client.drop_database(own.database.name)
+    space.create("waiter", runAt=soon(), concurrencyKey="key", http={"url": receiver.url})
+    own.start()
+    (waiter,), (holder,) = receiver.wait("waiter"), receiver.of("holder")
+    assert holder.ended <= waiter.at
+
+
+def test_a_job_goes_on_after_the_cluster_is_restored_to_before_its_edits(own, receiver):
+    space, operator = own.space, own.start()
+    space.create("job", schedule="* * * * * *", http={"url": receiver.url})
+    receiver.wait("job")
+    operator.stop(signal.SIGTERM)
+    own.database.jobs.update_one({}, {"$set": {"generation": 7, "edited": time.time() - 3600}})
+    own.start()
+    receiver.wait("job", len(receiver.arrivals) + 2)
+    assert own.database.jobs.find_one()["generation"] == 1

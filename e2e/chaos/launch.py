@@ -73,14 +73,14 @@ def add_failures():
         if orders.get("hang") == "elector":
             await asyncio.Event().wait()
 
-    async def swallow_a_cancellation_if_told():
+    async def swallow_a_cancellation_if_told(*_):
         if orders.pop("deaf", None):
             print(json.dumps({"level": "info", "message": "Deaf"}), flush=True)
             with contextlib.suppress(asyncio.CancelledError):
                 await asyncio.Event().wait()
 
     wrap(Elector, "_step", before=hang_if_told)
-    wrap(Terms, "_poll_foreign", before=swallow_a_cancellation_if_told)
+    wrap(Terms, "_refresh", before=swallow_a_cancellation_if_told)
     facts, observe = Loop.facts, Sync.observe
 
     def failing_facts(self):

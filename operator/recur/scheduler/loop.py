@@ -44,6 +44,7 @@ class Loop:
         self._surveyed: list[Entry] | None = None  # while the term is beginning
         self.on_state: Callable[[Entry, State | None], None] = lambda entry, before: None
         self.on_progress: Callable[[str], None] = lambda uid: None
+        self.on_key_refused: Callable[[], None] = lambda: None
         self._edits: dict[str, float] = {}
         self._writing = 0
         self._alarm = Alarm()
@@ -199,6 +200,7 @@ class Loop:
             self._fleet.remove(entry)
         elif not landed and entry.rev == write.expected:  # so what refused it is the index: its key is held
             self._fleet.agenda.set(entry, time.time() + 0.25)
+            self.on_key_refused()
         elif touched or not landed or write.job is None:
             (self._inbox.changed if self.active else self._inbox.settled).put(entry)
         if (

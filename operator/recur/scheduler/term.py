@@ -9,6 +9,7 @@ from recur import log
 from recur.controller.view import View
 from recur.model import State
 from recur.policy.claim import is_abandoned
+from recur.policy.rebuild import is_behind
 from recur.scheduler.entry import Entry
 from recur.scheduler.fleet import Fleet
 from recur.scheduler.footing import Footing
@@ -20,6 +21,7 @@ from recur.store.runs import RunStore
 from recur.vitals import Alarm, Vitals, cancel
 
 _SWEEP_EVERY = 600
+_SWEEP_SOON = 3
 _POLL_EVERY = 0.25
 
 
@@ -44,7 +46,9 @@ class Terms:
         self._foreign: set[Entry] = set()  # with attempts that another process holds
         self._alarm = Alarm()
         footing.on_change = self._alarm.ring
+        self._sweep_at = 0.0
         loop.on_state = self._state_changed
+        loop.on_key_refused = self._sweep_soon
 
     async def run(self) -> None:
         while True:
@@ -75,24 +79,25 @@ class Terms:
         for listener in self.on_begin:
             listener()
         log.info("Firing", jobs=len(self._view.jobs), loadedInMs=round((time.monotonic() - started) * 1000))
-        sweep_at = time.monotonic() + _SWEEP_EVERY
+        self._sweep_at = time.monotonic() + _SWEEP_EVERY
         while True:
             await asyncio.sleep(_POLL_EVERY if self._foreign else 1)
             if era != self._footing.heartbeat.era:
-                era, sweep_at = self._footing.heartbeat.era, 0
+                era, self._sweep_at = self._footing.heartbeat.era, 0
                 await self._ensure_indexes()
                 for entry in self._fleet.entries.values():
                     self._loop.touch_later(entry)
-            if time.monotonic() > sweep_at:
-                sweep_at = time.monotonic() + _SWEEP_EVERY
+            if time.monotonic() > self._sweep_at:
+                self._sweep_at = time.monotonic() + _SWEEP_EVERY
                 await self._sweep()
-            await self._poll_foreign()
+            await self._refresh(list(self._foreign))
 
     async def _ensure_indexes(self) -> None:
         await asyncio.gather(self._jobs.ensure_indexes(), self._runs.ensure_indexes())
 
     async def _load(self, era: int) -> None:
         fleet = self._fleet
+        kept = list(fleet.entries.values())
         async for page in self._jobs.scan():
             for state in page:
                 entry = fleet.entries.get(state.uid)
@@ -104,6 +109,10 @@ class Terms:
                 else:
                     fleet.admit_stored(state, era)
                     self._history.add(state.uid, state.records, found=True)
+        for entry in kept:  # MongoDB may have lost what other leaders did with these
+            status = self._view.status(entry.uid) if entry.uid in self._view.jobs else None
+            if entry.state and status and not entry.busy and is_behind(entry.state, status):
+                fleet.admit_stored(entry.state, era)
 
     async def _survey(self) -> None:
         """Learns every job's plan before any starts, so that priorities and keys order them all."""
@@ -120,18 +129,23 @@ class Terms:
             await asyncio.sleep(0)
         loop.open()
 
+    def _sweep_soon(self) -> None:
+        self._sweep_at = min(self._sweep_at, time.monotonic() + _SWEEP_SOON)
+
     async def _sweep(self) -> None:
-        """Finds documents that no job and no entry accounts for, such as a restore brings back."""
-        async for uids in self._jobs.uids():
-            if strays := [uid for uid in uids if uid not in self._fleet.entries]:
+        """Finds documents that are not as this leader knows them, such as a restore brings back."""
+        entries = self._fleet.entries
+        async for revs in self._jobs.revisions():
+            await self._refresh([e for uid, rev in revs.items() if (e := entries.get(uid)) and e.rev != rev])
+            if strays := [uid for uid in revs if uid not in entries]:
                 for state in (await self._jobs.read(strays)).values():
-                    if state.uid not in self._fleet.entries:
+                    if state.uid not in entries:
                         entry = self._fleet.admit_stored(state, self._footing.heartbeat.era)
                         self._note_foreign(entry)
                         self._loop.touch_later(entry)
 
-    async def _poll_foreign(self) -> None:
-        entries = iter(list(self._foreign))
+    async def _refresh(self, doubted: list[Entry]) -> None:
+        entries = iter(doubted)
         while chunk := list(itertools.islice(entries, 1000)):
             revs = {entry.uid: entry.rev or "" for entry in chunk}
             changed = await self._jobs.read(revs, unless_at=revs.values())

@@ -67,9 +67,9 @@ class JobStore:
         async for page in self._pages(None):
             yield [_state(document) for document in page]
 
-    async def uids(self) -> AsyncIterator[list[str]]:
-        async for page in self._pages({"_id": True}):
-            yield [document["_id"] for document in page]
+    async def revisions(self) -> AsyncIterator[dict[str, object]]:
+        async for page in self._pages({"rev": True}):
+            yield {document["_id"]: document.get("rev") for document in page}
 
     async def _pages(self, projection: Document | None) -> AsyncIterator[list[Document]]:
         after = ""
