@@ -64,6 +64,7 @@ def test_guarantee_7_state_is_rebuilt_as_status_showed_it(own, mongo, receiver, 
     assert [len(receiver.of(name)) for name in ("paused", "done", "manual")] == [1, 1, 1]
     assert [len(space.records(name, outcome="StateLost")) for name in NAMES] == [1] * len(NAMES)
     eventually(lambda: database.jobs.count_documents({}) == len(NAMES))
+    assert len(space.records("early", outcome="StateLost")) == (loss == "restored")
     assert "key_1" in database.jobs.index_information() and "expiresAt_1" in database.runs.index_information()
 
 

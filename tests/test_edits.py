@@ -3,10 +3,13 @@
 import random
 
 import pytest
+from msgspec.structs import replace
 
 from recur import api
 from recur.api.values import stamp
 from recur.model import UNSENT, Result
+from recur.policy.decide import Local, decide
+from recur.policy.draft import Facts
 from tests.world import DAY, DEFERRED, OK, T0, TRANSIENT, World
 
 HOUR = 3600
@@ -158,6 +161,14 @@ def test_guarantee_7_a_request_that_status_showed_keeps_its_key_until_its_timeou
     world.lose_state(HOUR + 10)
     assert (world.run(HOUR + 120), world.state.key) == (None, "n/k")
     assert (world.run(HOUR + 122), world.state.key, world.run(2 * HOUR)) == (None, None, 2 * HOUR)
+
+
+@pytest.mark.parametrize(("era", "reasons"), [(1, ["Deleted"]), (2, ["StateLost", "Deleted"])])
+def test_guarantee_7_a_job_deleted_before_it_is_rebuilt_has_its_gap_noted(era, reasons):
+    world = World()
+    world.run(60)
+    decision = decide(replace(world.state, era=1), None, Facts(T0 + 130, era=era), Local(lost=True))
+    assert [record.reason for record in decision.noted] == reasons
 
 
 def test_guarantee_9_a_spoiled_time_in_status_stops_no_rebuild():

@@ -65,9 +65,10 @@ def decide(
     if job and job.generation < state.generation and facts.now < state.edited + _LONGEST_LAG:
         return Decision(state, draft.noted, wake=state.edited + _LONGEST_LAG)
 
-    state.era = facts.era
-    if local.lost and job:
+    # Within one era, a deleted job's document is missing only because another leader has removed it.
+    if local.lost and (job or 0 < state.era != facts.era):
         note_loss(draft)
+    state.era = facts.era
     if job:
         mirror(draft, job)
         take_request(draft, job)
