@@ -11,12 +11,14 @@ import pytest
 
 from e2e.harness.mongo import Mongo
 from recur.model import Record, State
+from recur.scheduler.history import History
 from recur.settings import Unusable
 from recur.store import database
 from recur.store.jobs import Change, JobStore
 from recur.store.meta import MetaStore
 from recur.store.reader import read_history
 from recur.store.runs import RunStore
+from recur.vitals import cancel
 
 _numbers = itertools.count()
 
@@ -113,6 +115,21 @@ def test_a_record_is_stored_once_and_a_stretch_only_grows(store):
     for count in (1, 3, 2):
         store.run(store.runs.add([record(1), record(2, "Skipped", count=count)]))
     assert [found.count for found in store.run(store.runs.newest("shop", "job", "uid", 10))] == [3, None]
+
+
+def test_records_that_another_leader_left_are_stored_while_new_ones_keep_coming(store):
+    async def busy_fleet():
+        history, (uid, left) = History(store.runs, 2**30, lambda: False), record(0, name="left")
+        history.add(uid, [left], found=True)
+        copying, numbers = asyncio.create_task(history.run()), itertools.count(1)
+        async with asyncio.timeout(20):
+            while history.lacks(left):
+                history.add(uid, [record(next(numbers) % 1000)[1]])
+                await asyncio.sleep(0)
+        await cancel([copying])
+
+    store.run(busy_fleet())
+    assert store.raw.runs.count_documents({"name": "left"}) == 1
 
 
 def test_history_is_read_by_exact_name_newest_first(store):

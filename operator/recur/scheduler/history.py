@@ -41,14 +41,15 @@ class History:
             await self._alarm.sleep(60)
             await asyncio.sleep(_GATHER)
             patience = time.monotonic() + _PATIENCE
-            while queue := self._new or self._found:
+            while self._new or self._found:
                 while self._pressed() and time.monotonic() < patience:
                     await asyncio.sleep(_GATHER)
-                batch = dict(itertools.islice(queue.items(), _BATCH))
-                await self._store(batch, check=queue is self._found)
-                for key, item in batch.items():
-                    if queue.get(key) is item:
-                        del queue[key]
+                for queue in (self._new, self._found):  # in turns: in a busy fleet the first is never empty
+                    if batch := dict(itertools.islice(queue.items(), _BATCH)):
+                        await self._store(batch, check=queue is self._found)
+                    for key, item in batch.items():
+                        if queue.get(key) is item:
+                            del queue[key]
                 if len(self._new) + len(self._found) < _BATCH:
                     await asyncio.sleep(_GATHER if self._new else 0)
                     patience = time.monotonic() + _PATIENCE
