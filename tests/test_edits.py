@@ -196,3 +196,11 @@ def test_guarantee_4_however_a_calendar_changes_each_occurrence_runs_once_or_is_
     for origin in (T0 + day * DAY + hour * HOUR for day in range(first, 28, 7) for hour in hours):
         recorded = any(skip.scheduled <= origin <= skip.last_scheduled for skip in skips)
         assert ran.count(origin) == 1 or (recorded and origin not in ran)
+
+
+def test_a_suspended_one_shot_that_is_rebuilt_in_mid_run_has_not_completed():
+    world = World(**ONCE, concurrencyKey="k")
+    world.step(10)
+    world.edit(11, suspend=True)
+    world.lose_state(12)
+    assert (len(world.state.attempts), world.state.completed) == (1, None)

@@ -86,7 +86,7 @@ def _scheduled_runs(draft: Draft, spec: Spec, schedule: Schedule, running: Conta
     """The retries and the occurrence that are next in line."""
     state, now = draft.state, draft.now
     if state.suspended or state.paused is not None:
-        if schedule.one_shot and state.verdict and not draft.scheduled_waiting():
+        if schedule.one_shot and state.verdict and not (state.attempts or draft.scheduled_waiting()):
             state.completed = state.completed or now
         return []
     if state.waiting:
