@@ -30,7 +30,7 @@ async def serve(
         for family in itertools.chain(list(REGISTRY.collect()), fleet()):
             parts.append(generate_latest(_One(family)))
             if len(family.samples) > 100:
-                await asyncio.sleep(0)  # a run that has fallen due goes first
+                await asyncio.sleep(0.003)  # a run that has fallen due needs several turns of the loop
         return web.Response(
             body=b"".join(parts), headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
         )
