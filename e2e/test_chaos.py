@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from e2e.chaos.checker import check
+from e2e.chaos.checker import Fault, check
 from e2e.chaos.trial import trial
 
 
@@ -30,6 +30,7 @@ def test_the_checker_finds_each_kind_of_doctored_evidence(report):
         "doubled": replace(evidence, objects=evidence.objects | {f"{uid}-again": made}),
         "lost": replace(evidence, records=successes),
         "counters": replace(evidence, records=[r for r in evidence.records if r not in successes[:20]]),
+        "stalled": replace(evidence, faults=[*evidence.faults, Fault("terminate", 0, 158, False, False)]),
     }
     for kind, forged in doctored.items():
         assert kind in dict(check(forged))
