@@ -150,10 +150,11 @@ spec:
                     items:
                       x-kubernetes-int-or-string: true
                       maxLength: 16
+                      pattern: ^([Ss][Uu][Nn]|[Mm][Oo][Nn]|[Tt][Uu][Ee]|[Ww][Ee][Dd]|[Tt][Hh][Uu]|[Ff][Rr][Ii]|[Ss][Aa][Tt])[A-Za-z]*$
                     maxItems: 64
                     description: 'For Weekly: names such as Mon, or 0 (Sunday) to 6.'
                     x-kubernetes-validations:
-                    - rule: 'self.all(day, type(day) == int ? day >= 0 && day <= 6 : day.matches("(?i)^(sun|mon|tue|wed|thu|fri|sat)[a-z]*$"))'
+                    - rule: self.all(day, type(day) != int || day >= 0 && day <= 6)
                       message: a weekday is a name such as Mon, or a number from 0 (Sunday) to 6
                   dayOfMonth:
                     type: integer

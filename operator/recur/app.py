@@ -21,7 +21,7 @@ from recur.actions.registry import Actions
 from recur.controller import handlers
 from recur.controller.sync import Sync
 from recur.controller.view import View
-from recur.kube.client import ApiError, Kube
+from recur.kube.client import ApiError, Kube, through_outage
 from recur.kube.jobs import JobWatch
 from recur.kube.lease import Lease
 from recur.model import State
@@ -45,11 +45,14 @@ from recur.store.meta import MetaStore
 from recur.store.runs import RunStore
 from recur.vitals import Vitals, cancel
 
+_START_PATIENCE = 60  # seconds; the chart's startup probe allows twice that
 _LAST_WORDS = 5  # seconds past the drain, for writing down what it cut short
 
 
 def run(settings: Settings) -> None:
     log.configure(settings.log_level)
+    # Until the operator runs there is nothing to drain. A container's first process has no default handler.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError):  # macOS refuses its own hard limit
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
@@ -68,14 +71,19 @@ async def _main(settings: Settings) -> None:
         mongodb = database.connect(settings.mongodb_uri, settings.name)
         kube = await Kube.connect()
         stack.push_async_callback(kube.close)
-        await handlers.check_access(kube, settings)
-        operator = Operator(settings, kube, await _lease(kube, settings), mongodb)
+        try:
+            lease = await through_outage(lambda: _first_contact(kube, settings), _START_PATIENCE, _waiting)
+        except ApiError as error:
+            raise Unusable(str(error)) from None
+        operator = Operator(settings, kube, lease, mongodb)
         stack.push_async_callback(operator.actions.http.close)
         stack.push_async_callback((await operator.serve()).cleanup)
         await operator.run()
 
 
-async def _lease(kube: Kube, settings: Settings) -> Lease:
+async def _first_contact(kube: Kube, settings: Settings) -> Lease:
+    """Checks that the operator may watch jobs, and reads its Lease."""
+    await handlers.check_access(kube, settings)
     namespace = settings.lease_namespace or kube.namespace
     lease = Lease(kube, namespace, settings.name)
     while True:
@@ -83,9 +91,14 @@ async def _lease(kube: Kube, settings: Settings) -> Lease:
             await lease.read()
         except ApiError as error:
             if error.status != 409:  # the other replica has just created it
-                raise Unusable(f"cannot use the Lease {namespace}/{settings.name}: {error}") from None
+                why = f"cannot use the Lease {namespace}/{settings.name}: {error}"
+                raise ApiError(error.status, why, error.retry_after) from None
         else:
             return lease
+
+
+def _waiting(error: ApiError) -> None:
+    log.warning("Waiting for the API server", error=str(error), seconds=_START_PATIENCE)
 
 
 class Operator:

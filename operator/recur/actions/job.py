@@ -5,7 +5,7 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from recur.actions.base import CREATES_IN_FLIGHT, Action, Work
-from recur.actions.manifests import job_manifest
+from recur.actions.manifests import job_manifest, object_name
 from recur.actions.objects import STRICT, Objects, is_footing
 from recur.api.status import ObjectRef
 from recur.cache import Cache
@@ -35,9 +35,11 @@ class JobAction(Action):
     async def perform(self, work: Work) -> Result:
         job = work.job
         manifest = work.prepared if isinstance(work.prepared, dict) else _manifest(job, work.attempt.run)
+        if work.attempt.adopted and (result := self._result_of_deleted(work)):
+            return result
         found, _ = await self._jobs(job).obtain(work, manifest)
         if found is None:
-            return DELETED
+            return self._result_of_deleted(work) or DELETED
         name, seen = found["metadata"]["name"], summarize(found)
         del found, manifest  # a Job may run for days
         if seen.succeeded is not None:
@@ -45,6 +47,11 @@ class JobAction(Action):
         work.follow(ObjectRef("batch/v1", "Job", name))
         ended = await self._watch.end_of(job.uid, job.namespace, name)
         return _result(name, ended) if ended else DELETED
+
+    def _result_of_deleted(self, work: Work) -> Result | None:
+        name = object_name(work.job, work.attempt.run)
+        seen = self._watch.result_of_deleted(work.job.uid, name)
+        return replace(_result(name, seen), ended=seen.ended) if seen else None
 
     async def discard(self, job: Job, created: ObjectRef) -> None:
         await self._jobs(job).discard(created.name)

@@ -11,6 +11,7 @@ from recur.kube.client import Object
 from recur.model import Run, run_id
 
 _REFUSAL = re.compile(r'cannot (\w+) resource "([^"]+)" in API group "([^"]*)"')
+_CRONJOB_TIME = "batch.kubernetes.io/cronjob-scheduled-timestamp"
 _NAME_LIMIT = 52  # leaves a Job's pods room for an index and a suffix within 63
 
 
@@ -36,7 +37,12 @@ def job_manifest(job: Job, template: Object, run: Run) -> Object:
         "uid": job.uid,
         "controller": True,
     }
-    given = {k: v for k, v in (template.get("metadata") or {}).items() if k in ("labels", "annotations")}
+    own, pod = _mapping(template.get("metadata")), _mapping(_mapping(spec).get("template"))
+    given = {
+        # The API server would do this itself, but only for a Job with no label at all.
+        "labels": own.get("labels") or _mapping(pod.get("metadata")).get("labels"),
+        "annotations": _mapping(own.get("annotations")) | {_CRONJOB_TIME: values["RECUR_SCHEDULED_TIME"]},
+    }
     metadata = _metadata(job, run, values, given) | {"ownerReferences": [owner]}
     return {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec}
 

@@ -7,7 +7,6 @@ from recur.api.spec import ACTIONS, INTERVALS, SPELLINGS, TIMINGS
 
 Rule = dict[str, str]
 
-_WEEKDAY = "(?i)^(sun|mon|tue|wed|thu|fri|sat)[a-z]*$"
 _ALIAS = r"(?i)^@(yearly|annually|monthly|weekly|daily|midnight|hourly|manual|every\s.*)$"
 # Python splits fields at any Unicode space. The rules judge only printable ASCII, where they agree with it.
 _UNUSUAL = "self.matches('[^ -~]')"
@@ -139,9 +138,11 @@ BY_PLACE: dict[str, list[Rule]] = {
     "Recurrence.interval": [
         _about_value(f"self in {json.dumps(list(SPELLINGS))}", f"is not one of {', '.join(INTERVALS)}")
     ],
+    # Names are checked by a pattern: before Kubernetes 1.34, a rule's estimated cost ignores the length
+    # limit of an int-or-string, and so a regex here would exceed the budget.
     "Recurrence.weekdays": [
         _rule(
-            f"self.all(day, type(day) == int ? day >= 0 && day <= 6 : {_matches(_WEEKDAY, 'day')})",
+            "self.all(day, type(day) != int || day >= 0 && day <= 6)",
             "a weekday is a name such as Mon, or a number from 0 (Sunday) to 6",
         )
     ],

@@ -26,6 +26,10 @@ INTERVALS = {
     "MonthlyLast": ("atHour",),
     "Yearly": ("atHour", "dayOfMonth", "month"),
 }
+# JavaScript, in which editors check the schema, has no flag for ignoring case within a pattern.
+_WEEKDAY = (
+    "^([Ss][Uu][Nn]|[Mm][Oo][Nn]|[Tt][Uu][Ee]|[Ww][Ee][Dd]|[Tt][Hh][Uu]|[Ff][Rr][Ii]|[Ss][Aa][Tt])[A-Za-z]*$"
+)
 SPELLINGS = {name: name for name in INTERVALS}
 SPELLINGS |= {name.replace("Monthly", "Monthly_").rstrip("_").upper(): name for name in INTERVALS}
 
@@ -48,7 +52,7 @@ class Recurrence(Model, frozen=True):
         Meta(description="The local hour. Daily and longer intervals need it."),
     ] = None
     weekdays: Annotated[
-        tuple[int | str, ...],
+        tuple[Annotated[int | str, Meta(extra_json_schema={"pattern": _WEEKDAY})], ...],
         Meta(max_length=64, description="For Weekly: names such as Mon, or 0 (Sunday) to 6."),
     ] = ()
     day_of_month: Annotated[

@@ -1,15 +1,16 @@
 """The cluster as a command sees it: one request after another, with the user's own rights."""
 
-import os
 from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, Self, TypeVar
 
 from recur import api
-from recur.cli.output import Failure
+from recur.cli.merging import Object as Object
+from recur.cli.merging import is_applied
+from recur.cli.output import Failure, note
 from recur.settings import Unusable
 
-Object = dict[str, Any]
 T = TypeVar("T")
+_PATIENCE = 30  # seconds for which one request waits out an outage of the API server
 
 
 class Refused(Failure):
@@ -21,17 +22,17 @@ class Refused(Failure):
 
 
 class Cluster:
-    def __init__(self, context: str | None, namespace: str | None, kubeconfig: str | None) -> None:
+    def __init__(
+        self, context: str | None, namespace: str | None, kubeconfig: str | None, patience: float = _PATIENCE
+    ) -> None:
         # Imported here, so that commands on files start without them.
         import asyncio
 
         from recur.kube import client
 
-        if kubeconfig:
-            os.environ["KUBECONFIG"] = kubeconfig
-        self._client, self._runner = client, asyncio.Runner()
+        self._client, self._runner, self.patience = client, asyncio.Runner(), patience
         try:
-            self._kube = self._wait(lambda: client.Kube.connect(context))
+            self._kube = self._wait(lambda: client.Kube.connect(kubeconfig, context))
         except Failure:
             self._runner.close()
             raise
@@ -45,8 +46,11 @@ class Cluster:
         self._runner.close()
 
     def _wait(self, request: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        def on_wait(error: Exception) -> None:
+            note(f"Warning: {error}; trying again for {self.patience:.0f}s")
+
         try:
-            return self._runner.run(request())
+            return self._runner.run(self._client.through_outage(request, self.patience, on_wait))
         except self._client.ApiError as error:
             raise Refused(error.status, str(error)) from None
         except Unusable as error:
@@ -100,11 +104,24 @@ class Cluster:
         place = version, self._plural(version, target["kind"]), target["metadata"]["namespace"], name
         params = {"fieldManager": "recur-cli"} | ({"dryRun": "All"} if dry_run else {})
         content = self._client.MERGE_PATCH if method == "PATCH" else "application/json"
-        return self._wait(
-            lambda: self._kube.request(
-                method, self._client.path(*place), body, params=params, content_type=content
-            )
-        )
+        tries = 0
+
+        async def send() -> Object:
+            nonlocal tries
+            tries += 1
+            try:
+                collection_or_object = self._client.path(*place)
+                return await self._kube.request(
+                    method, collection_or_object, body, params=params, content_type=content
+                )
+            except self._client.ApiError as error:
+                if error.status == 409 and tries > 1:  # the conflict may be with a try whose answer was lost
+                    own = self._client.path(*place[:3], target["metadata"]["name"])
+                    if is_applied(stored := await self._kube.request("GET", own), body):
+                        return stored
+                raise
+
+        return self._wait(send)
 
     def create(self, new: Object, dry_run: bool = False) -> Object:
         return self._write("POST", new, None, new, dry_run)

@@ -9,6 +9,7 @@ import msgspec
 from recur.actions.variables import NAMES
 from recur.api.values import instant
 from recur.cli.jobs import Job
+from recur.timing import Calendar
 
 _UTC_MIDNIGHT = re.compile(r"[0-9-]{10}T00:00:00Z")
 _VARIABLE = re.compile(r"(?<!\$)\$\((RECUR_\w+)\)")
@@ -39,3 +40,9 @@ def doubts(job: Job) -> Iterator[str]:
     used = _VARIABLE.findall(msgspec.json.encode(spec.http or spec.resource).decode())
     for name in sorted(set(used) - set(NAMES)):
         yield f"$({name}) is no variable, and stays as it is. There are {', '.join(NAMES)}"
+
+
+def calendar_doubts(calendar: Calendar, this_year: int) -> Iterator[str]:
+    for year in (this_year, this_year + 1):
+        for region in calendar.regions_without_holidays(year):
+            yield f"spec.holidays: no holidays are known for {region} in {year}; list them in spec.dates"

@@ -11,8 +11,8 @@ from typing import Any
 from recur import api
 from recur.cli.cluster import Object
 from recur.cli.output import Failure
-from recur.cli.yamlread import MAX_DEPTH, Unreadable, documents
 from recur.validation.values import nesting
+from recur.yamlread import MAX_DEPTH, Unreadable, documents
 
 MAX_FILE = 64 * 2**20
 _SUFFIXES = (".yaml", ".yml", ".json")

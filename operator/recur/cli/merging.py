@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from recur.cli.cluster import Object
+Object = dict[str, Any]
 
 
 def _by_name(items: object) -> bool:
@@ -42,3 +42,9 @@ def difference(old: Object, new: Object) -> Object:
             nested = isinstance(value, dict) and isinstance(old.get(key), dict)
             patch[key] = difference(old[key], value) if nested else value
     return patch
+
+
+def is_applied(stored: Object, patch: Object) -> bool:
+    """Whether an object has all that a patch sets, whichever version the patch was made for."""
+    metadata = {key: value for key, value in patch.get("metadata", {}).items() if key != "resourceVersion"}
+    return bool(merged(stored, patch | {"metadata": metadata}) == stored)

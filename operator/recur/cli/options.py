@@ -25,7 +25,8 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 def job_names(context: click.Context, _: click.Parameter, incomplete: str) -> list[str]:
     given = context.params
     try:
-        with Cluster(given.get("context"), given.get("namespace"), given.get("kubeconfig")) as cluster:
+        where = given.get("context"), given.get("namespace"), given.get("kubeconfig")
+        with Cluster(*where, patience=0) as cluster:
             names = [job["metadata"]["name"] for job in cluster.jobs()]
     except Failure:
         return []

@@ -10,7 +10,7 @@ import yaml
 
 from recur.cli.manifests import Document, File, parse
 from recur.cli.output import Failure
-from recur.cli.yamlread import plain_value
+from recur.yamlread import plain_value
 
 
 def _needs_quotes(text: str) -> bool:

@@ -18,6 +18,7 @@ from recur.timing.moments import Moment
 from recur.timing.zone import zone_named
 
 _POLL = 0.25
+_LONGEST_OUTAGE = 600  # seconds
 _TAKE_UP = 10  # seconds within which a running operator has seen a request
 
 
@@ -71,6 +72,8 @@ def _ask(cluster: Cluster, name: str, span: tuple[int, int] | None) -> str:
 def _follow(cluster: Cluster, name: str, request: str, timeout: float) -> tuple[RunRequest, list[RecentRun]]:
     began, told, records = time.monotonic(), set[str](), dict[str, RecentRun]()
     while True:
+        # The run goes on through an outage, and so does the wait for it.
+        cluster.patience = timeout - (time.monotonic() - began) if timeout else _LONGEST_OUTAGE
         status = status_of(cluster.job(name))
         progress = next((found for found in status.run_requests if found.request == request), None)
         lines = []

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from datetime import date
 from typing import Any
 
 import click
@@ -10,7 +11,7 @@ from recur import api
 from recur.api.base import Invalid, shown, suggestion
 from recur.cli import options
 from recur.cli.cluster import Object
-from recur.cli.doubts import doubts
+from recur.cli.doubts import calendar_doubts, doubts
 from recur.cli.jobs import Calendars, calendars_in_files, identity, read_job
 from recur.cli.manifests import File, every_object, file_names, read_file
 from recur.cli.output import Failure, counted, note, print_json, say
@@ -48,7 +49,8 @@ def check(manifest: Object, namespace: str, calendars: Calendars | None = None) 
     if manifest.get("spec") is None:
         raise Invalid("spec", "is required")
     if kind == api.CALENDAR_KIND:
-        parse_calendar(manifest["spec"])
+        for doubt in calendar_doubts(parse_calendar(manifest["spec"]), date.today().year):
+            note(f"Warning: {name}: {doubt}")
         return
     job = read_job(manifest, namespace, None)
     if calendars and job.spec.calendars:

@@ -18,7 +18,7 @@ _SILENT_AFTER = 90
 
 
 async def check_access(kube: Kube, settings: Settings) -> None:
-    """Says in one line why the watch would not work."""
+    """Raises Unusable, or the API server's own refusal, if the watch would not work."""
     for namespace in settings.namespaces or [""]:
         for plural, selector in ((api.PLURAL, settings.label_selector), (api.CALENDAR_PLURAL, "")):
             everywhere, somewhere = (
@@ -33,9 +33,9 @@ async def check_access(kube: Kube, settings: Settings) -> None:
                         f"the CRD {plural}.{api.GROUP} is not installed; install the chart, or apply crds/"
                     )
                     raise Unusable(problem) from None
-                raise Unusable(
-                    f"RECUR_LABEL_SELECTOR: {error}" if error.status == 400 else str(error)
-                ) from None
+                if error.status == 400:
+                    raise Unusable(f"RECUR_LABEL_SELECTOR: {error}") from None
+                raise
 
 
 async def watch(

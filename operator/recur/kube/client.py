@@ -1,42 +1,61 @@
-"""Requests to the API server, as plain JSON over the official client's credentials."""
+"""Requests to the API server, as plain JSON."""
 
 import asyncio
-import os
 import re
+import ssl
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
 from email.utils import parsedate_to_datetime
-from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
 import aiohttp
 import msgspec
-from kubernetes.aio import config
-from kubernetes.aio.client import Configuration
-from kubernetes.aio.client.rest import RESTClientObject
 
-from recur.settings import Unusable
+from recur.kube.access import Access, SignInFailed
 
+T = TypeVar("T")
 Object = dict[str, Any]
 MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
 _METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
-_POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
-_RELOAD_EVERY = 60  # seconds between reads of a kubeconfig, whose token may be short-lived
+_BAD_CERTIFICATE = 495  # nginx's status for it; no API server answers so
+_NO_ANSWER = (aiohttp.ClientError, OSError, msgspec.DecodeError)
+_OUTAGE = (0, 429, 500, 502, 503, 504)
 
 
 class ApiError(Exception):
-    """A request failed. `status` is 0 if there was no answer."""
+    """A request failed. `status` is 0 if there was no answer, and `retry_after` is in seconds."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, retry_after: int | None = None) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.retry_after = status, retry_after
 
     @property
     def passing(self) -> bool:
         """Whether the trouble is the server's or the operator's, and not the request's."""
-        return self.status in (0, 401, 429) or self.status >= 500
+        return self.status in (0, 401, 429, _BAD_CERTIFICATE) or self.status >= 500
+
+
+async def through_outage(
+    call: Callable[[], Awaitable[T]], patience: float, on_wait: Callable[[ApiError], None]
+) -> T:
+    """Repeats a call for up to `patience` seconds while the API server is away or overloaded.
+
+    Refused credentials and certificates are not waited out. `on_wait` hears of the first failure.
+    """
+    deadline, waited = time.monotonic() + patience, False
+    while True:
+        try:
+            return await call()
+        except ApiError as error:
+            pause = error.retry_after or 0.5
+            if error.status not in _OUTAGE or time.monotonic() + pause > deadline:
+                raise
+            if not waited:
+                on_wait(error)
+            waited = True
+        await asyncio.sleep(pause)
 
 
 def path(api_version: str, plural: str, namespace: str | None = None, name: str | None = None) -> str:
@@ -50,66 +69,21 @@ def path(api_version: str, plural: str, namespace: str | None = None, name: str 
     return "/".join([root + api_version, *(quote(part, safe="") for part in parts if part)])
 
 
-async def _load(context: str | None) -> tuple[Any, str | None]:
-    """Credentials, found as kubectl finds them, and the kubeconfig's namespace if there is one."""
-    loaded = Configuration()
-    files = os.environ.get("KUBECONFIG") or "~/.kube/config"
-    on_disk = any(Path(file).expanduser().is_file() for file in files.split(os.pathsep))
-    try:
-        if on_disk:
-            loader = await config.load_kube_config(files, context, loaded, persist_config=False)
-            return loaded, loader.current_context["context"].get("namespace") or "default"
-        if "KUBERNETES_SERVICE_HOST" in os.environ:
-            config.load_incluster_config(loaded)
-            return loaded, None
-    except Exception as error:  # the loader passes on whatever YAML, a file or a plugin raises
-        raise Unusable(f"cannot read the cluster's credentials: {str(error).splitlines()[0]}") from None
-    raise Unusable(f"no cluster: {files} does not exist, and this is not a pod. Set KUBECONFIG")
-
-
 class Kube:
     """One cluster. Use `await Kube.connect()`, then close it."""
 
-    def __init__(self, loaded: Any, namespace: str | None, context: str | None) -> None:
-        self.server: str = loaded.host.rstrip("/")
-        self.namespace = namespace or _POD_NAMESPACE.read_text().strip()
-        self._config = loaded
-        self._context = context
-        self._reload_at = time.monotonic() + _RELOAD_EVERY if namespace else float("inf")
-        self._tls = RESTClientObject(loaded).ssl_context
+    def __init__(self, access: Access) -> None:
+        self.server, self.namespace, self.session = access.server, access.namespace, access.session
         self._date: tuple[str, float] | None = None
         self._plurals: dict[tuple[str, str], tuple[float, Object]] = {}
         self._session = self.session()
 
     @classmethod
-    async def connect(cls, context: str | None = None) -> Self:
-        return cls(*await _load(context), context)
+    async def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> Self:
+        return cls(await Access.find(kubeconfig, context))
 
     async def close(self) -> None:
         await self._session.close()
-
-    def session(self, *middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
-        """A new session whose requests carry current credentials."""
-        return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=self._tls, limit=0),
-            middlewares=(self._authenticate, *middlewares),
-            headers={"User-Agent": "recur"},
-            skip_auto_headers=["Accept-Encoding"],
-            cookie_jar=aiohttp.DummyCookieJar(),
-            proxy=self._config.proxy,
-            read_bufsize=2**21,
-        )
-
-    async def _authenticate(
-        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-    ) -> aiohttp.ClientResponse:
-        if time.monotonic() > self._reload_at:
-            self._reload_at = time.monotonic() + _RELOAD_EVERY
-            self._config, _ = await _load(self._context)
-        if token := await self._config.get_api_key_with_prefix("BearerToken"):
-            request.headers["Authorization"] = token.strip()
-        request.server_hostname = self._config.tls_server_name
-        return await send(request)
 
     def clock(self) -> float | None:
         """The API server's time now, from its last answer, to within a second."""
@@ -130,26 +104,36 @@ class Kube:
         timeout: float = 30,
         metadata_only: bool = False,
     ) -> Object:
+        """A 429 means that nothing was done, so it is repeated after its Retry-After, within `timeout`."""
         headers = {"Content-Type": content_type}
         if metadata_only:
             headers["Accept"] = _METADATA
         if impersonate:
             headers["Impersonate-User"] = impersonate
-        try:
-            async with self._session.request(
-                method,
-                self.server + path,
-                data=None if body is None else msgspec.json.encode(body),
-                params=params,
-                headers=headers,
-                timeout=aiohttp.ClientTimeout(total=timeout),
-            ) as response:
-                if date := response.headers.get("Date"):
-                    self._date = date, time.monotonic()
-                await _check(response)
-                return msgspec.json.decode(await response.read(), type=Object)
-        except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError) as error:
-            raise self._unreachable(error) from None
+        data = None if body is None else msgspec.json.encode(body)
+        deadline = time.monotonic() + timeout
+        while True:
+            try:
+                async with self._session.request(
+                    method,
+                    self.server + path,
+                    data=data,
+                    params=params,
+                    headers=headers,
+                    timeout=aiohttp.ClientTimeout(total=max(deadline - time.monotonic(), 0.01)),
+                ) as response:
+                    if date := response.headers.get("Date"):
+                        self._date = date, time.monotonic()
+                    await _check(response)
+                    return msgspec.json.decode(await response.read(), type=Object)
+            except _NO_ANSWER as error:
+                raise self._unreachable(error) from None
+            except ApiError as error:
+                if error.status != 429 or not error.retry_after:
+                    raise
+                if time.monotonic() + error.retry_after >= deadline:
+                    raise
+                await asyncio.sleep(error.retry_after)
 
     async def open_connections(self, count: int) -> None:
         """So that a burst of requests need not wait for their handshakes."""
@@ -186,7 +170,7 @@ class Kube:
                         if event["type"] == "ERROR":
                             raise ApiError(event["object"]["code"], event["object"]["message"])
                         yield event
-        except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError) as error:
+        except _NO_ANSWER as error:
             raise self._unreachable(error) from None
 
     async def describe(self, api_version: str, kind: str) -> Object | None:
@@ -210,6 +194,15 @@ class Kube:
         return None
 
     def _unreachable(self, error: Exception) -> ApiError:
+        if isinstance(error, SignInFailed):
+            return ApiError(401, str(error))
+        if isinstance(error, aiohttp.ClientConnectorCertificateError):
+            error = error.certificate_error
+        if isinstance(error, ssl.SSLCertVerificationError):
+            why = f"the certificate of {self.server} is not trusted: {error.verify_message}"
+            return ApiError(_BAD_CERTIFICATE, why)
+        if isinstance(error, aiohttp.ClientHttpProxyError):  # its own text has the proxy's password
+            return ApiError(0, f"the proxy answered {error.status} when asked for {self.server}")
         return ApiError(0, f"cannot reach the API server at {self.server}: {str(error) or 'timed out'}")
 
 
@@ -217,4 +210,6 @@ async def _check(response: aiohttp.ClientResponse) -> None:
     if response.status >= 300:
         json = response.content_type == "application/json"
         message = (await response.json()).get("message", "") if json else (await response.text())[:200]
-        raise ApiError(response.status, message.strip() or str(response.reason))
+        wait = response.headers.get("Retry-After", "")
+        retry_after = int(wait) if re.fullmatch("[0-9]{1,4}", wait) else None
+        raise ApiError(response.status, message.strip() or str(response.reason), retry_after)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections import OrderedDict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from recur import log
 from recur.api import SERIES_LABEL
 from recur.api.values import instant
 from recur.kube.client import ApiError, Kube, Object, path
+
+_DELETED_KEPT = 20_000  # results of deleted Jobs; enough for all that can end during a change of leader
 
 
 class Seen(NamedTuple):
@@ -35,6 +38,11 @@ class JobWatch:
         self._kube, self._namespaces = kube, namespaces
         self._series: dict[str, dict[str, Seen]] = {}  # by the RecurringJob's UID, then by name
         self._waiting: dict[tuple[str, str], asyncio.Future[Seen | None]] = {}
+        self._deleted: OrderedDict[tuple[str, str], Seen] = OrderedDict()
+
+    def result_of_deleted(self, series: str, name: str) -> Seen | None:
+        """How a Job ended, if it was deleted afterwards. `ttlSecondsAfterFinished` can do that at once."""
+        return self._deleted.get((series, name))
 
     def of(self, series: str) -> dict[str, Seen]:
         return self._series.get(series, {})
@@ -42,7 +50,7 @@ class JobWatch:
     async def end_of(self, series: str, namespace: str, name: str) -> Seen | None:
         """Waits until the Job has finished. None if it was deleted first."""
         while True:
-            seen = self.of(series).get(name)
+            seen = self.of(series).get(name) or self.result_of_deleted(series, name)
             if seen and seen.succeeded is not None:
                 return seen
             ended: asyncio.Future[Seen | None] = asyncio.get_running_loop().create_future()
@@ -61,7 +69,7 @@ class JobWatch:
                     )
                 except ApiError as error:
                     if error.status == 404:
-                        return None
+                        return self.result_of_deleted(series, name)
                     continue
                 if seen.succeeded is not None:
                     return seen
@@ -110,7 +118,11 @@ class JobWatch:
         return series, name
 
     def _forget(self, series: str, name: str) -> None:
-        del self._series[series][name]
+        seen = self._series[series].pop(name)
+        if seen.succeeded is not None:
+            self._deleted[series, name] = seen
+            if len(self._deleted) > _DELETED_KEPT:
+                self._deleted.popitem(last=False)
         if not self._series[series]:
             del self._series[series]
         self._tell(series, name, None)

@@ -18,6 +18,7 @@ Database = AsyncDatabase[Document]
 Client = TypeVar("Client", AsyncMongoClient[Document], MongoClient[Document])
 Error = PyMongoError
 _DUPLICATE_KEY = 11000
+_UNSUPPORTED_SIGN_IN = re.compile(r"[?&;]authMechanism=(MONGODB-AWS|GSSAPI)\b", re.IGNORECASE)
 
 # Keywords win over the URI: no connection string can weaken a guarantee.
 _OPTIONS: dict[str, Any] = {
@@ -39,14 +40,18 @@ def masked(uri: str) -> str:
 
 
 def client(kind: type[Client], uri: str) -> Client:
+    if found := _UNSUPPORTED_SIGN_IN.search(uri):
+        raise Unusable(f"RECUR_MONGODB_URI: authMechanism {found[1]} is not supported; use SCRAM or X.509")
     try:
         return kind(uri, **_OPTIONS)
-    except (PyMongoError, ValueError, OSError) as error:
+    except OSError as error:
+        why: object = f"a file that it names cannot be used: {error}"
+    except (PyMongoError, ValueError) as error:
         # The driver quotes the part that it cannot parse, and that may be half of a password.
         why = (
             "percent-encode any @ : / ? or % in its password, and check its options" if "@" in uri else error
         )
-        raise Unusable(f"RECUR_MONGODB_URI: cannot use {masked(uri)}: {why}") from None
+    raise Unusable(f"RECUR_MONGODB_URI: cannot use {masked(uri)}: {why}")
 
 
 def connect(uri: str, default_name: str) -> Database:

@@ -66,14 +66,15 @@ class RunStore:
     async def trim(self, max_bytes: int) -> int:
         """Drops some of the oldest records if history is too large: successes, then skips, then failures."""
         try:
-            stages: list[Document] = [{"$collStats": {"storageStats": {}}}]
+            sums = {field: {"$sum": f"$storageStats.{field}"} for field in ("size", "count")}  # over shards
+            stages: list[Document] = [{"$collStats": {"storageStats": {}}}, {"$group": {"_id": None, **sums}}]
             local = self._runs.with_options(read_concern=ReadConcern())
-            shards = [found["storageStats"] async for found in await local.aggregate(stages)]
+            totals = await (await local.aggregate(stages)).to_list()
         except OperationFailure as error:
             if error.code == _NO_SUCH_COLLECTION:
                 return 0
             raise
-        size, count = (sum(shard[field] for shard in shards) for field in ("size", "count"))
+        size, count = (sum(total[field] for total in totals) for field in ("size", "count"))
         if size <= max_bytes:
             return 0
         excess = min(5000, count - count * max_bytes // size)

@@ -96,6 +96,10 @@ class Calendar:
         """The public holidays of a year, by the number of their day."""
         return {day: name for region in self._regions for day, name in _holidays(region, year).items()}
 
+    def regions_without_holidays(self, year: int) -> list[str]:
+        """The ISO 3166 codes for which the holidays package lists nothing in a year."""
+        return ["-".join(filter(None, region)) for region in self._regions if not _holidays(region, year)]
+
     def windows(self, zone: Zone) -> Spans:
         return Spans((start.first(zone), end.first(zone)) for start, end in self._windows)
 

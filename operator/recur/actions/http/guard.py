@@ -9,7 +9,7 @@ from socket import inet_aton
 from recur.settings import Network
 
 Address = IPv4Address | IPv6Address
-_SERVICE = re.compile(r"([a-z](?:[-a-z0-9]*))(?:\.([-a-z0-9]+)\.svc(?:\.cluster\.local)?\.?)?")
+_SERVICE = re.compile(r"([a-z0-9][-a-z0-9]*)(?:\.([-a-z0-9]+)\.svc(?:\.cluster\.local)?\.?)?")
 _NUMBERS = re.compile(r"[0-9][0-9a-fx.]*")
 _NAT64 = ip_network("64:ff9b::/96")
 _GLOBAL_UNICAST = ip_network("2000::/3")
@@ -43,5 +43,8 @@ def is_within(address: Address, networks: Iterable[Network]) -> bool:
 
 def service_named(host: str, namespace: str) -> tuple[str, str] | None:
     """The namespace and name of the Service that a host means to a job in that namespace."""
+    with contextlib.suppress(ValueError):
+        canonical(host)
+        return None  # 2130706433 is an address, although a Service's name may begin with a digit
     found = _SERVICE.fullmatch(host)
     return (found[2] or namespace, found[1]) if found and host != "localhost" else None

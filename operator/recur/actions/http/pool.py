@@ -4,7 +4,6 @@ import contextlib
 import errno
 import os
 import ssl
-import tempfile
 from collections.abc import AsyncIterator
 from contextvars import ContextVar
 from functools import lru_cache
@@ -14,13 +13,13 @@ import httpx
 from aiohttp.client_reqrep import ConnectionKey
 from yarl import URL
 
+from recur import tls
 from recur.actions.base import Ended, deferred, failed
 from recur.actions.http.route import Route
 
 _OUR_FAULT = {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EADDRNOTAVAIL}
 _OUR_FAULT |= {errno.ENETUNREACH, errno.ENETDOWN, errno.EAFNOSUPPORT}
 _credentials: ContextVar[tuple[bytes, ...]] = ContextVar("credentials")
-_TO_ASCII = bytes(range(128)) + b"?" * 128
 _UNLIMITED = aiohttp.ClientTimeout(total=None)
 _BEFORE_NEXT_ADDRESS = aiohttp.ClientTimeout(total=None, sock_connect=3)
 
@@ -28,16 +27,7 @@ _BEFORE_NEXT_ADDRESS = aiohttp.ClientTimeout(total=None, sock_connect=3)
 @lru_cache(maxsize=512)
 def tls_context(authority: bytes | None = None, identity: bytes | None = None) -> ssl.SSLContext:
     """The pool keeps the connections of each context apart, so none crosses credentials."""
-    # Bundles have comments that are not ASCII.
-    context = ssl.create_default_context(
-        cadata=authority.translate(_TO_ASCII).decode() if authority else None
-    )
-    if identity:
-        with tempfile.NamedTemporaryFile() as file:  # the only form in which OpenSSL takes a key
-            file.write(identity)
-            file.flush()
-            context.load_cert_chain(file.name, password="")
-    return context
+    return tls.client_context(authority, identity)
 
 
 class _Request(aiohttp.ClientRequest):
@@ -54,8 +44,8 @@ class Pool(httpx.AsyncBaseTransport):
 
     def __init__(self) -> None:
         self._session = aiohttp.ClientSession(
-            # Idle connections are closed before the 5 s after which common servers close them under us.
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4, use_dns_cache=False),
+            # Idle connections are closed before the 2 s after which gunicorn closes them under us.
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=1.5, use_dns_cache=False),
             cookie_jar=aiohttp.DummyCookieJar(),
             request_class=_Request,
             auto_decompress=False,

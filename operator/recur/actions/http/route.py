@@ -14,7 +14,7 @@ from recur.cache import Cache
 from recur.kube.client import ApiError, Kube
 from recur.kube.services import Service, service_cache
 from recur.lanes import Lanes
-from recur.settings import Settings
+from recur.settings import Settings, Unusable
 
 _RESOLVE_TIMEOUT = 8
 _NO_SUCH_NAME = {socket.EAI_NONAME, getattr(socket, "EAI_NODATA", socket.EAI_NONAME)}
@@ -37,6 +37,12 @@ class Router:
     def __init__(self, kube: Kube, settings: Settings) -> None:
         self._allowed, self._shared = settings.allow_networks, settings.shared_namespaces
         self._proxies = getproxies_environment()
+        for scheme in ("http", "https"):
+            used = scheme if scheme in self._proxies else "all"
+            if self._proxies.get(used, "").lower().startswith("socks"):
+                raise Unusable(
+                    f"{used.upper()}_PROXY: jobs' requests cannot use a SOCKS proxy; use an HTTP one"
+                )
         self._direct = []
         for entry in self._proxies.get("no", "").split(","):
             with contextlib.suppress(ValueError):  # names are urllib's to match
