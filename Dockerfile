@@ -1,5 +1,5 @@
 # Any image with Python 3.11 or later as `python3`, its venv module and CA certificates.
-ARG BASE_IMAGE=python:3.11-slim
+ARG BASE_IMAGE=docker.io/library/python:3.11-slim
 
 FROM ${BASE_IMAGE} AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
@@ -17,7 +17,9 @@ RUN /opt/build/bin/pip wheel --no-deps --no-build-isolation --wheel-dir dist . \
 FROM ${BASE_IMAGE}
 LABEL org.opencontainers.image.title="Recur"
 COPY --from=build /opt/recur /opt/recur
+# HOME is set because /etc/passwd has no entry for the user, whose id the platform may choose.
 ENV PATH=/opt/recur/bin:/usr/local/bin:/usr/bin:/bin \
+    HOME=/tmp \
     PYTHONDONTWRITEBYTECODE=1 \
     PYTHONUNBUFFERED=1 \
     RECUR_LISTEN=:8080

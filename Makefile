@@ -1,11 +1,27 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+NEWEST_PYTHON := .venv/newest
+# The tests that depend on the version of Kubernetes.
+VERSION_TESTS := e2e/test_crd_rules.py e2e/test_helm.py
 
-.PHONY: test lint tools demo bench chaos image-test generate lock
+.PHONY: test versions-test node-test lint tools demo bench chaos release generate lock
 
-test: lint tools ## Lint, unit tests, and end-to-end tests on real servers
+test: lint tools $(NEWEST_PYTHON)/ready ## Lint, unit tests, and end-to-end tests on real servers
 	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+ifndef ARGS
+	TEST_KUBERNETES=oldest $(BIN)/pytest -n 2 --dist loadfile $(VERSION_TESTS)
+	$(NEWEST_PYTHON)/bin/pytest -n 2 --dist loadfile tests e2e/test_kubeconfig.py
+endif
+
+versions-test: tools ## Install and fire on every supported version of Kubernetes
+	for minor in $$($(BIN)/python -c 'from e2e.harness.tools import KUBERNETES; print(*KUBERNETES)'); do \
+		echo "Kubernetes $$minor" && TEST_KUBERNETES=$$minor $(BIN)/pytest -q -n 3 --dist loadfile $(VERSION_TESTS) \
+			e2e/test_chart_rights.py e2e/test_examples.py e2e/test_jobs.py $(ARGS) || exit; \
+	done
+
+node-test: tools ## As root: the image and the chart on a node with a real kubelet
+	@exec $(BIN)/python -m e2e.node $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -25,18 +41,19 @@ bench: tools ## Recur beside its peers; ARGS="--size 1000 burst" for a quick loo
 chaos: tools ## Half an hour of faults; ARGS="--seed N" repeats a run
 	$(BIN)/python -m e2e.chaos $(ARGS)
 
-image-test: tools ## Build the Dockerfile with buildah and fire a job from inside it
-	$(BIN)/python -m e2e.image $(ARGS)
+release: $(READY) ## Build what users install into dist; ARGS="--image REPOSITORY" names the image
+	rm -rf dist
+	$(BIN)/python -m release.build $(ARGS)
 
 generate: $(READY) ## Rewrite the CRDs and schemas from the models
 	$(BIN)/python -m recur.api.generate
 
 lock: $(READY) ## Pin dependencies again after a change to pyproject.toml
-	$(BIN)/uv pip compile -q --universal --python-version 3.11 --generate-hashes --no-header \
+	$(BIN)/uv pip compile $(ARGS) -q --universal --python-version 3.11 --generate-hashes --no-header \
 		pyproject.toml -o requirements/runtime.txt
-	$(BIN)/uv pip compile -q --universal --python-version 3.11 --generate-hashes --no-header \
+	$(BIN)/uv pip compile $(ARGS) -q --universal --python-version 3.11 --generate-hashes --no-header \
 		pyproject.toml --group dev -c requirements/runtime.txt -o requirements/dev.txt
-	echo hatchling | $(BIN)/uv pip compile -q --universal --python-version 3.11 --generate-hashes --no-header \
+	echo hatchling | $(BIN)/uv pip compile $(ARGS) -q --universal --python-version 3.11 --generate-hashes --no-header \
 		- -c requirements/dev.txt -o requirements/build.txt
 
 $(READY): requirements/dev.txt pyproject.toml
@@ -44,4 +61,11 @@ $(READY): requirements/dev.txt pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q --require-hashes -r requirements/dev.txt
 	$(BIN)/pip install -q --no-deps --no-build-isolation -e .
+	@touch $@
+
+$(NEWEST_PYTHON)/ready: $(READY)
+	$(BIN)/uv venv -q --clear $(NEWEST_PYTHON) \
+		--python "$$($(BIN)/python -c 'from e2e.harness.tools import tool; print(tool("python"))' | tail -n 1)"
+	$(BIN)/uv pip install -q --python $(NEWEST_PYTHON) --require-hashes -r requirements/dev.txt
+	$(BIN)/uv pip install -q --python $(NEWEST_PYTHON) --no-deps --no-build-isolation -e .
 	@touch $@

@@ -46,6 +46,7 @@ def daily(**fields):
         ({"recurrence": {"interval": "Daily", "atHour": 24}}, "less than or equal to 23"),
         ({"recurrence": {"interval": "Daily", "atHour": 1, "every": 2}}, "needs startAt"),
         ({"recurrence": {"interval": "Weekly", "atHour": 1, "weekdays": [8]}}, "a weekday is"),
+        ({"recurrence": {"interval": "Weekly", "atHour": 1, "weekdays": ["Nope"]}}, "weekdays[0]"),
         ({"rrule": "FREQ=DAILY"}, "needs startAt"),
         ({"runAt": "tomorrow"}, "not a date or time"),
         (daily(jitter="5"), "not a duration"),

@@ -6,9 +6,11 @@ import shutil
 import pytest
 import yaml
 
-from e2e.harness.chart import CHART, helm
+from e2e.harness.chart import CHART, chart_variables, helm
 from e2e.harness.cluster import Cluster
+from e2e.harness.operator import Operator
 from e2e.harness.process import eventually
+from e2e.harness.space import Space, job_template, soon
 
 CRDS = "recurringjobs.recur.dev", "calendars.recur.dev"
 SECOND = {"crds": {"install": False}}
@@ -52,7 +54,7 @@ def test_crds_upgrade_with_the_chart_and_jobs_survive_its_uninstall(bare, tmp_pa
     assert not get(bare, "clusterrolebindings", "-l", "app.kubernetes.io/instance=recur")["items"]
 
     run("uninstall", "recur")
-    kinds = "deploy,sts,svc,sa,cm,pdb,netpol,roles,rolebindings,clusterroles"
+    kinds = "deploy,sts,svc,sa,cm,pdb,netpol,roles,rolebindings,clusterroles,flowschemas"
     eventually(lambda: not get(bare, kinds, "-A", "-l", "app.kubernetes.io/instance=recur")["items"])
     assert get(bare, CRDS[0], "hello") == job
     for crd in get(bare, "crd", *CRDS)["items"]:
@@ -61,6 +63,29 @@ def test_crds_upgrade_with_the_chart_and_jobs_survive_its_uninstall(bare, tmp_pa
     run("install", "recur", CHART)
     assert get(bare, CRDS[0], "hello") == job
     run("uninstall", "recur")
+
+
+def test_a_release_fires_a_request_and_a_job(bare, mongo, receiver):
+    """The operator runs as a process, with the account and the settings that Helm has installed."""
+    bare.kubectl("delete", "crd", "--all")
+    values = {"settings": {"allowNetworks": ["127.0.0.1"]}}
+    helm("install", "fires", CHART, "-n", "fires", "--create-namespace", values=values, cluster=bare)
+    bare.kubectl("wait", "--for=condition=Established", "crd", *CRDS)
+    kubeconfig = bare.write_kubeconfig("fires", bare.service_account_token("fires", "recur-fires"))
+    env = chart_variables(get(bare, "deployment", "recur-fires", "-n", "fires"))
+    operator = Operator(
+        bare.folder, env | {"KUBECONFIG": kubeconfig, "RECUR_MONGODB_URI": mongo.uri("fires")}
+    )
+    try:
+        operator.start().ready()
+        space = Space(bare, "shop", None)
+        space.create("request", runAt=soon(), http={"url": receiver.url})
+        space.create("job", runAt=soon(), jobTemplate=job_template())
+        space.status("request", phase="Completed", runCount=1)
+        eventually(space.objects)
+    finally:
+        operator.stop()
+    assert operator.crashes() == []
 
 
 def test_both_pods_pass_the_restricted_profile_with_every_extra(bare):

@@ -88,6 +88,15 @@ def test_mutual_tls_with_a_private_authority_and_no_connection_shared_across_cre
     assert receiver.arrivals[0].peer != receiver.arrivals[1].peer
 
 
+def test_an_intermediate_authority_can_be_trusted_by_itself(space):
+    intermediate, context = trustme.CA().create_child_ca(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    intermediate.issue_cert("127.0.0.1").configure_cert(context)
+    space.secret("ca", {"ca.crt": intermediate.cert_pem.bytes().decode()})
+    with Receiver(tls=context) as receiver:
+        run = fire(space, "job", url=receiver.url, tls={"caSecretRef": {"name": "ca", "key": "ca.crt"}})
+    assert run["outcome"] == "Succeeded"
+
+
 def test_a_connection_is_reused_only_with_the_same_credentials(space, receiver):
     for name in ("one", "two"):
         http = {"url": receiver.url, "headers": [{"name": "Authorization", "value": f"Bearer {name}"}]}

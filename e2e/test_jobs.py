@@ -28,6 +28,7 @@ def test_a_job_is_created_followed_and_deleted_with_its_parent(space):
     }
     assert job["metadata"]["annotations"] == {
         "note": "kept",
+        "batch.kubernetes.io/cronjob-scheduled-timestamp": at,
         "recur.dev/scheduled-time": at,
         "recur.dev/occurrence-date": at[:10],
         "recur.dev/run-id": active["runId"],
@@ -47,6 +48,33 @@ def test_a_job_is_created_followed_and_deleted_with_its_parent(space):
     assert status["recentRuns"][0]["objectName"] == job["metadata"]["name"]
     space.delete("backup")
     eventually(lambda: not space.objects(), timeout=90)
+
+
+def test_a_job_has_the_labels_that_a_cronjob_would_give_it(space):
+    template = job_template()
+    template["spec"]["template"]["metadata"] = {"labels": {"app": "backup"}}
+    cronjob = {"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "old"}}
+    space.apply(cronjob | {"spec": {"schedule": "@yearly", "jobTemplate": template}})
+    space.kubectl("create", "job", "old", "--from=cronjob/old")
+    space.create("new", runAt=soon(), jobTemplate=template)
+    (job,) = made(space)
+    selected = space.kubectl("get", "jobs", "-l", "app=backup", "-o=name").stdout.split()
+    assert selected == [f"job.batch/{job['metadata']['name']}", "job.batch/old"]
+
+
+def test_a_job_that_succeeds_and_is_deleted_during_a_failover_has_succeeded(own):
+    space, leader = own.space, own.start()
+    eventually(leader.leading)
+    own.start()
+    space.create("job", runAt=soon(), jobTemplate=job_template())
+    space.status("job", lambda s: "object" in s.get("active", [{}])[0])
+    leader.stop()
+    (job,) = space.objects()
+    space.finish(job)
+    space.kubectl("wait", "--for=condition=Complete", f"job/{job['metadata']['name']}")
+    space.kubectl("delete", "job", job["metadata"]["name"])  # as ttlSecondsAfterFinished does
+    space.status("job", phase="Completed", runCount=1, lastResult="Succeeded", timeout=60)
+    assert space.objects() == []
 
 
 def test_a_failed_or_deleted_job_is_not_retried(space):

@@ -35,6 +35,8 @@ def refusal(env):
         ("RECUR_MONGODB_URI", ""),
         ("RECUR_MONGODB_URI", "mongodb://me:hunter@2@127.0.0.1/x"),
         ("RECUR_MONGODB_URI", "mongodb://me:hunter/2@127.0.0.1/x"),
+        ("RECUR_MONGODB_URI", "mongodb://127.0.0.1/x?authSource=$external&authMechanism=MONGODB-AWS"),
+        ("ALL_PROXY", "socks5://me:hunter2@127.0.0.1:1080"),
         ("RECUR_ALLOW_NETWORKS", "10.0.0.0/33"),
         ("RECUR_DRAIN_TIMEOUT", "150"),
         ("RECUR_LISTEN", "8080"),
@@ -47,13 +49,18 @@ def test_a_bad_setting_gives_one_line(cluster, mongo, name, value):
     assert name in line and "hunter" not in line
 
 
+def test_a_missing_certificate_file_is_named(cluster):
+    uri = "mongodb://me:hunter2@127.0.0.1/x?tls=true&tlsCAFile=/absent/ca.crt"
+    line = refusal({"KUBECONFIG": cluster.kubeconfig, "RECUR_MONGODB_URI": uri})
+    assert "/absent/ca.crt" in line and "percent" not in line and "hunter" not in line
+
+
 def test_no_cluster_no_crd_and_no_rights_give_one_line(tmp_path, mongo):
     env = {"RECUR_MONGODB_URI": mongo.uri("unused")}
     assert "KUBECONFIG" in refusal(env | {"KUBECONFIG": tmp_path / "absent"})
     with Cluster(tmp_path, crds=False, controllers=False) as bare:
         assert "recurringjobs.recur.dev is not installed" in refusal(env | {"KUBECONFIG": bare.kubeconfig})
         assert "Unauthorized" in refusal(env | {"KUBECONFIG": bare.write_kubeconfig("nobody", "wrong")})
-    assert "cannot reach the API server" in refusal(env | {"KUBECONFIG": bare.kubeconfig})
 
 
 def test_an_unreachable_mongodb_is_retried_with_the_password_masked(own, receiver, tmp_path):

@@ -14,7 +14,7 @@ spec:
           restartPolicy: Never
           containers:
             - name: dump
-              image: postgres:17
+              image: docker.io/library/postgres:17
               args: [pg_dump, --format=custom, "--file=/backups/$(RECUR_SCHEDULED_DATE).dump"]
               envFrom:
                 - secretRef: {name: postgres-login}

@@ -7,14 +7,14 @@ from dataclasses import fields
 import pytest
 import yaml
 
-from e2e.harness.chart import CHART, helm, render
+from e2e.harness.chart import CHART, EXTERNAL_MONGODB, helm, render
 from e2e.harness.tools import ROOT
 from recur.settings import Settings
 
 VALUES = yaml.safe_load((CHART / "values.yaml").read_text())
 MONITORED = {"serviceMonitor": {"enabled": True}, "alerts": {"enabled": True}}
+NAMESPACED = {"settings": {"namespaces": ["shop"]}, "crds": {"install": False}, "rbac": {"userRoles": False}}
 SETTINGS = {f"RECUR_{setting.name.upper()}": setting.metadata for setting in fields(Settings)}
-EXTERNAL = {"mongodb": {"enabled": False}, "externalMongodb": {"uriSecret": {"name": "db"}}}
 
 
 def pod(manifests, kind="Deployment"):
@@ -61,7 +61,7 @@ def test_the_schema_is_closed_and_lists_exactly_the_values():
 def test_the_chart_offers_every_setting_with_the_operators_default():
     offered = {"RECUR_" + re.sub("([A-Z])", r"_\1", name).upper() for name in VALUES["settings"]}
     assert SETTINGS.keys() - offered == {"RECUR_MONGODB_URI", "RECUR_LISTEN", "RECUR_LEASE_NAMESPACE"}
-    rendered = variables(render(EXTERNAL))
+    rendered = variables(render(EXTERNAL_MONGODB))
     assert rendered.keys() <= SETTINGS.keys()
     assert {name: rendered.get(name, "") for name in offered} == {
         name: SETTINGS[name]["default"] for name in offered
@@ -142,11 +142,31 @@ def test_a_digest_pins_the_image():
     assert pod(manifests)["spec"]["containers"][0]["image"] == f"localhost:5000/recur:1@{digest}"
 
 
-def test_user_ids_can_be_left_to_the_platform():
-    unset = {"podSecurityContext": dict.fromkeys(VALUES["podSecurityContext"])}
-    manifests = render(unset | {"mongodb": unset})
+NO_IDS = {"podSecurityContext": dict.fromkeys(VALUES["podSecurityContext"])}
+
+
+@pytest.mark.parametrize("values", [{"openshift": True}, NO_IDS | {"mongodb": NO_IDS}])
+def test_user_ids_can_be_left_to_the_platform(values):
+    manifests = render(values)
     for kind in ("Deployment", "StatefulSet"):
         assert pod(manifests, kind)["spec"]["securityContext"].keys() == {"runAsNonRoot", "seccompProfile"}
+
+
+def test_every_image_name_has_its_registry():
+    texts = [helm("install", "recur", CHART, "--dry-run=client").stdout]
+    texts += [file.read_text() for file in (ROOT / "examples").glob("*.yaml")]
+    names = re.findall(
+        r'(?:\bimage: "?|ARG BASE_IMAGE=)(\w\S+)', "".join(texts) + (ROOT / "Dockerfile").read_text()
+    )
+    assert len(names) == 6
+    assert [name for name in names if not name.startswith("docker.io/")] == []
+
+
+@pytest.mark.parametrize(
+    ("values", "count"), [({}, 1), ({"flowSchema": False}, 0), (NAMESPACED | {"flowSchema": True}, 1)]
+)
+def test_the_flow_schema_can_be_asked_for_or_left_out(values, count):
+    assert len(render(values).of("FlowSchema")) == count
 
 
 def test_releases_of_one_name_in_two_namespaces_share_no_object():
@@ -224,5 +244,4 @@ def test_a_bad_value_is_refused_by_name(given, named, version):
 
 
 def test_a_namespaced_release_can_do_without_cluster_scoped_objects():
-    values = {"settings": {"namespaces": ["shop"]}, "crds": {"install": False}, "rbac": {"userRoles": False}}
-    assert {found["metadata"].get("namespace") for found in render(values)} == {"recur", "shop"}
+    assert {found["metadata"].get("namespace") for found in render(NAMESPACED)} == {"recur", "shop"}

@@ -49,6 +49,9 @@ def test_public_addresses(address):
         ("example.com", None),
         ("localhost", None),
         ("2130706433", None),
+        ("0x7f000001", None),
+        ("3scale", ("shop", "3scale")),
+        ("3dca", ("shop", "3dca")),
     ],
 )
 def test_which_hosts_are_services(host, service):

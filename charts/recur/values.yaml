@@ -1,8 +1,8 @@
 # A value that is not listed here is refused. docs/install.md has the common combinations.
 
-# No image is published: build the Dockerfile, and put the result where your nodes can get it.
+# A released chart names its own image here. From a checkout, build the Dockerfile and name the result.
 image:
-  repository: recur
+  repository: docker.io/library/recur
   tag: "" # empty: the chart's appVersion
   digest: "" # sha256:..., to pin the image
   pullPolicy: IfNotPresent
@@ -52,8 +52,10 @@ priorityClassName: ""
 podLabels: {}
 podAnnotations: {}
 
-# Added to the fixed settings of the restricted profile. On OpenShift, set the three ids to null.
+# Added to the fixed settings of the restricted profile.
 podSecurityContext: {runAsUser: 65532, runAsGroup: 65532, fsGroup: 65532}
+# Leaves runAsUser, runAsGroup and fsGroup out of every pod, so that OpenShift can assign them.
+openshift: false
 
 extraEnv: [] # such as HTTPS_PROXY and NO_PROXY; RECUR_* belongs under settings
 extraVolumes: []
@@ -74,13 +76,17 @@ rbac:
   runnerServiceAccounts: [recur-runner]
   userRoles: true # adds RecurringJobs and Calendars to the cluster's view, edit and admin roles
 
+# A FlowSchema keeps the renewals of the leader's Lease from queueing in the API server behind new Jobs.
+# It is cluster-scoped, so `auto` leaves it out of a release that has no other such object.
+flowSchema: auto # or true, or false
+
 # One MongoDB node. While it is down nothing fires, so production is better served by externalMongodb.
 mongodb:
   enabled: true
-  # 7.0, because MongoDB 8 does not start on some Linux kernels from 6.19.
-  image: mongo:7.0
+  # Any image with mongod and mongosh. It is 7.0 because MongoDB 8 does not start on some kernels from 6.19.
+  image: docker.io/library/mongo:7.0
   # Any image with python3. It is not Recur's, so that upgrading Recur does not restart MongoDB.
-  passwordImage: python:3.11-slim
+  passwordImage: docker.io/library/python:3.11-slim
   storage: # fixed once installed
     size: 8Gi
     className: "" # empty: the cluster's default

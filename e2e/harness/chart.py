@@ -9,6 +9,7 @@ from e2e.harness.operator import clean_environment
 from e2e.harness.tools import ROOT, tool
 
 CHART = ROOT / "charts" / "recur"
+EXTERNAL_MONGODB = {"mongodb": {"enabled": False}, "externalMongodb": {"uriSecret": {"name": "mongodb"}}}
 
 
 def helm(*arguments, values=None, version=4, cluster=None, check=True):
@@ -40,11 +41,10 @@ def render(values=None, release="recur", namespace="recur", version=4):
     return Manifests(done.stdout)
 
 
-def external_mongodb(cluster, namespace, uri, name="mongodb"):
-    """Puts the URI in a Secret, and returns the values that point the chart at it."""
-    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "namespace": namespace}}
-    apply(cluster, secret | {"stringData": {"uri": uri}})
-    return {"mongodb": {"enabled": False}, "externalMongodb": {"uriSecret": {"name": name}}}
+def chart_variables(deployment):
+    """The variables to which the chart gives the operator a literal value."""
+    (container,) = deployment["spec"]["template"]["spec"]["containers"]
+    return {variable["name"]: variable["value"] for variable in container["env"] if "value" in variable}
 
 
 def apply(cluster, manifest):

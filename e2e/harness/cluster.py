@@ -1,6 +1,7 @@
 """etcd, kube-apiserver and kube-controller-manager on loopback. There is no kubelet."""
 
 import json
+import os
 import secrets
 import ssl
 import subprocess
@@ -10,16 +11,25 @@ import httpx
 import trustme
 
 from e2e.harness.process import Process, free_port
-from e2e.harness.tools import ROOT, tool
+from e2e.harness.tools import NEWEST, OLDEST, ROOT, tool
 
+VERSION = os.environ.get("TEST_KUBERNETES", NEWEST).replace("oldest", OLDEST)
 CONTROLLERS = "job,cronjob,garbagecollector,namespace,serviceaccount,clusterrole-aggregation,resourcequota"
 SERVICE_NETWORK = "127.77.0.0/16"  # on loopback, so that a test can listen on a Service's address
 MERGE = {"Content-Type": "application/merge-patch+json"}
 
 
 class Cluster:
-    def __init__(self, folder, crds=True, controllers=True):
-        self.folder = Path(folder)
+    """`flags` are further flags for the API server."""
+
+    host = "127.0.0.1"
+    other_names = ()  # in the API server's certificate
+    service_network = SERVICE_NETWORK
+
+    def __init__(self, folder, crds=True, controllers=True, flags=()):
+        self.folder, self.flags = Path(folder), list(flags)
+        if VERSION == NEWEST:  # the etcd that conda-forge has is too old for these two
+            self.flags.append("--feature-gates=WatchList=false,SizeBasedListCostEstimate=false")
         self.folder.mkdir(parents=True, exist_ok=True)
         self.port = free_port()
         self.token = secrets.token_hex(16)
@@ -39,12 +49,13 @@ class Cluster:
             process.stop()
 
     def _run(self, name, *flags):
-        self.processes.append(Process([tool(name), *flags], self.folder / f"{name}.log").start())
+        program = tool(name, VERSION if name.startswith("kube-") else None)
+        self.processes.append(Process([program, *flags], self.folder / f"{name}.log").start())
         return self.processes[-1]
 
     def _start(self, crds, controllers):
         folder, authority = self.folder, trustme.CA()
-        issued = authority.issue_cert("127.0.0.1")
+        issued = authority.issue_cert(self.host, *self.other_names)
         authority.cert_pem.write_to_path(folder / "ca.pem")
         issued.cert_chain_pems[0].write_to_path(folder / "server.pem")
         issued.private_key_pem.write_to_path(folder / "server.key")
@@ -64,8 +75,8 @@ class Cluster:
             "kube-apiserver",
             f"--etcd-servers={client}",
             f"--secure-port={self.port}",
-            "--bind-address=127.0.0.1",
-            "--advertise-address=127.0.0.1",
+            f"--bind-address={self.host}",
+            f"--advertise-address={self.host}",
             "--endpoint-reconciler-type=none",
             f"--tls-cert-file={folder}/server.pem",
             f"--tls-private-key-file={folder}/server.key",
@@ -74,13 +85,12 @@ class Cluster:
             "--service-account-issuer=https://kubernetes.default.svc",
             f"--service-account-key-file={folder}/server.key",
             f"--service-account-signing-key-file={folder}/server.key",
-            f"--service-cluster-ip-range={SERVICE_NETWORK}",
-            # The etcd that conda-forge has is too old for these two.
-            "--feature-gates=WatchList=false,SizeBasedListCostEstimate=false",
+            f"--service-cluster-ip-range={self.service_network}",
+            *self.flags,
         )
         self.kubeconfig = self.write_kubeconfig("admin", self.token)
         self.tls = ssl.create_default_context(cafile=folder / "ca.pem")
-        self.url = f"https://127.0.0.1:{self.port}"
+        self.url = f"https://{self.host}:{self.port}"
         self.api = httpx.Client(
             base_url=self.url,
             headers={"Authorization": f"Bearer {self.token}"},
@@ -113,7 +123,7 @@ class Cluster:
 
     def write_kubeconfig(self, name, token, namespace="default", port=None):
         cluster = {
-            "server": f"https://127.0.0.1:{port or self.port}",
+            "server": f"https://{self.host}:{port or self.port}",
             "certificate-authority": str(self.folder / "ca.pem"),
         }
         content = {

@@ -1,10 +1,9 @@
 """One install of Recur: its rights, its settings, its database and its replicas."""
 
-from e2e.harness.chart import apply, external_mongodb, render
+from e2e.harness.chart import EXTERNAL_MONGODB, apply, chart_variables, render
 from e2e.harness.operator import Operator
-from e2e.harness.pod import Pod
 
-_RIGHTS = "ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"
+_RIGHTS = "ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", "FlowSchema"
 
 
 class Install:
@@ -22,7 +21,7 @@ class Install:
         shared = settings.pop("shared_namespaces", "").replace(",", " ").split()
         for namespace in (self.namespace, *namespaces, *shared):
             cluster.create_namespace(namespace)
-        own = external_mongodb(cluster, self.namespace, mongo.uri(self.database.name))
+        uri, own = mongo.uri(self.database.name), dict(EXTERNAL_MONGODB)
         own["crds"] = {"install": False}
         own["settings"] = {
             "namespaces": list(namespaces),
@@ -34,9 +33,10 @@ class Install:
         self.manifests = render(own | (values or {}), namespace=self.namespace)
         for manifest in self.manifests.of(*_RIGHTS):
             apply(cluster, manifest)
-        pod = Pod(cluster, self.manifests.one("Deployment"))
-        self.token = pod.token
-        self.env = pod.operator_env() | _variables(settings)
+        self.token = cluster.service_account_token(self.namespace, "recur")
+        kubeconfig = cluster.write_kubeconfig(self.namespace, self.token, self.namespace)
+        self.env = chart_variables(self.manifests.one("Deployment"))
+        self.env |= {"KUBECONFIG": kubeconfig, "RECUR_MONGODB_URI": uri} | _variables(settings)
 
     def __enter__(self):
         return self

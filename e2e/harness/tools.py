@@ -10,26 +10,51 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("RECUR_TOOL_CACHE") or Path.home() / ".cache" / "recur")
+KUBERNETES = "1.29", "1.30", "1.31", "1.32", "1.33", "1.34"  # the supported versions, oldest first
+OLDEST, NEWEST = KUBERNETES[0], KUBERNETES[-1]
 BUNDLES = {
-    "kubernetes-1.34": ["kubernetes-server 1.34.*", "kubernetes-client 1.34.*", "etcd"],
+    **{f"kubernetes-{minor}": [f"kubernetes-server {minor}.*"] for minor in KUBERNETES},
+    f"kubernetes-{NEWEST}": [f"kubernetes-server {NEWEST}.*", f"kubernetes-client {NEWEST}.*", "etcd"],
     "mongodb-8": ["mongodb 8.*"],
     "mongodb-7": ["mongodb 7.*"],
     "helm-4": ["kubernetes-helm 4.*"],
     "helm-3": ["kubernetes-helm 3.*"],
     "prometheus": ["prometheus"],
+    "actionlint": ["actionlint", "shellcheck"],
+    "python-3.15": ["python 3.15.*"],
+    "node": [f"kubernetes-node {NEWEST}.*", "coredns"],
+    "mongodb-clients": ["mongo-tools", "nodejs 24.*"],
 }
+# The others are installed when a target that needs them first runs.
+_FOR_MAKE_TEST = [
+    f"kubernetes-{OLDEST}",
+    f"kubernetes-{NEWEST}",
+    "mongodb-8",
+    "mongodb-7",
+    "helm-4",
+    "helm-3",
+]
+_FOR_MAKE_TEST += ["prometheus", "actionlint", "python-3.15"]
 
 
 def tool(name, version=None):
-    """The path of a program: `tool("kubectl")`, `tool("mongod", 7)`, `tool("helm", 3)`."""
+    """The path of a program: `tool("kubectl")`, `tool("mongod", 7)`, `tool("kube-apiserver", "1.29")`."""
     bundle = {
         "mongod": f"mongodb-{version or 8}",
         "helm": f"helm-{version or 4}",
+        "python": "python-3.15",
         "prometheus": "prometheus",
-    }.get(name, "kubernetes-1.34")
+        "actionlint": "actionlint",
+        **dict.fromkeys(["kubelet", "kube-proxy", "coredns"], "node"),
+    }.get(name, f"kubernetes-{version or NEWEST}")
+    return str(installed(bundle) / "bin" / name)
+
+
+def installed(bundle):
+    """The folder of a bundle."""
     if not (CACHE / bundle / "installed").exists():
         subprocess.run([sys.executable, "-m", "e2e.harness.tools", bundle], cwd=ROOT, check=True)
-    return str(CACHE / bundle / "bin" / name)
+    return CACHE / bundle
 
 
 async def _install(bundle):
@@ -58,5 +83,5 @@ def main(bundles):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or BUNDLES)
+    main(sys.argv[1:] or _FOR_MAKE_TEST)
     os._exit(0)  # rattler's threads can crash an interpreter that shuts down around them

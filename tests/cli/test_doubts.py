@@ -61,3 +61,10 @@ def test_a_calendar_that_covers_everything_is_a_problem(command):
     job = HEAD | {"spec": {"schedule": "@daily", "calendars": [{"name": "job"}], "http": HTTP}}
     done = CliRunner().invoke(main, [command, "-f", "-"], input=json.dumps(calendar) + json.dumps(job))
     assert done.exit_code == 1 and "cover every occurrence" in done.output
+
+
+@pytest.mark.parametrize(("country", "warnings"), [("UA", 2), ("DE", 0)])
+def test_a_year_with_no_known_holidays_is_a_warning(country, warnings):
+    done = validate(json.dumps(HEAD | {"kind": "Calendar", "spec": {"holidays": [{"country": country}]}}))
+    assert done.exit_code == 0
+    assert done.stderr.count(f"no holidays are known for {country} in 20") == warnings

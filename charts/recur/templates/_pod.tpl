@@ -4,7 +4,9 @@
 enableServiceLinks: false
 securityContext:
   {{- $fixed := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
-  {{- merge $fixed ($own.podSecurityContext | default dict) | toYaml | nindent 2 }}
+  {{- $given := $own.podSecurityContext | default dict }}
+  {{- if (first .).Values.openshift }}{{ $given = omit $given "runAsUser" "runAsGroup" "fsGroup" }}{{ end }}
+  {{- merge $fixed $given | toYaml | nindent 2 }}
 {{- with (first .).Values.imagePullSecrets }}
 imagePullSecrets: {{- toYaml . | nindent 2 }}
 {{- end }}
@@ -21,8 +23,7 @@ readOnlyRootFilesystem: true
 capabilities: {drop: [ALL]}
 {{- end }}
 
+{{/* A variable that holds a password of the bundled MongoDB. Takes (list $ VARIABLE SECRET_SUFFIX). */}}
 {{- define "recur.mongodbPassword" -}}
-name: MONGODB_PASSWORD
-valueFrom:
-  secretKeyRef: {name: {{ include "recur.mongodbName" . }}, key: password}
+{name: {{ index . 1 }}, valueFrom: {secretKeyRef: {name: {{ include "recur.mongodbName" (first .) }}{{ last . }}, key: password}}}
 {{- end }}

@@ -41,9 +41,9 @@ spec:
           command: [recur, operator]
           env:
             {{- if .Values.mongodb.enabled }}
-            - {{ include "recur.mongodbPassword" . | indent 14 | trim }}
+            - {{ include "recur.mongodbPassword" (list . "MONGODB_PASSWORD" "-operator") }}
             - name: RECUR_MONGODB_URI
-              value: mongodb://__system:$(MONGODB_PASSWORD)@{{ include "recur.mongodbName" . }}.{{ .Release.Namespace }}.svc:27017/recur?authSource=local
+              value: mongodb://recur:$(MONGODB_PASSWORD)@{{ include "recur.mongodbName" . }}.{{ .Release.Namespace }}.svc:27017/recur?authSource=admin
             {{- else }}
             - name: RECUR_MONGODB_URI
               valueFrom:

@@ -31,8 +31,8 @@ spec:
           command:
             - python3
             - -c
-            - | {{- .Files.Get "files/create_password.py" | trim | nindent 14 }}
-          args: [{{ $name }}, /var/run/account]
+            - | {{- .Files.Get "files/create_passwords.py" | trim | nindent 14 }}
+          args: [/var/run/account, {{ $name }}, {{ $name }}-operator, {{ $name }}-reader]
           resources:
             requests: {cpu: 10m, memory: 32Mi}
             limits: {memory: 128Mi}
@@ -42,8 +42,8 @@ spec:
       containers:
         - name: mongod
           image: {{ quote $mongodb.image }}
-          # The password is mongod's key file, and clients sign in with it as __system. No user is stored
-          # on the volume, so a new Secret or a restored volume can never lock the operator out.
+          # The first password is mongod's key file, which signs in as __system whatever the volume holds.
+          # So a new Secret or a restored volume can never lock the startup probe out.
           command:
             - sh
             - -ec
@@ -62,11 +62,25 @@ spec:
             - --quiet
             - --setParameter=enableLocalhostAuthBypass=false
           env:
-            - {{ include "recur.mongodbPassword" . | indent 14 | trim }}
+            - {{ include "recur.mongodbPassword" (list . "MONGODB_PASSWORD" "") }}
+            - {{ include "recur.mongodbPassword" (list . "OPERATOR_PASSWORD" "-operator") }}
+            - {{ include "recur.mongodbPassword" (list . "READER_PASSWORD" "-reader") }}
             - {name: HOME, value: /tmp} # for mongosh
           ports:
             - {name: mongodb, containerPort: 27017, protocol: TCP}
-          # mongod listens once it has recovered, which no liveness probe should cut short.
+          # The pod is ready only once its users have their current passwords. mongod listens after it
+          # has recovered, which no probe should cut short, so this one allows a day.
+          startupProbe:
+            exec:
+              command:
+                - mongosh
+                - --quiet
+                - --norc
+                - --eval
+                - | {{- .Files.Get "files/create_users.js" | trim | nindent 18 }}
+            periodSeconds: 3
+            timeoutSeconds: 60
+            failureThreshold: 28800
           readinessProbe:
             tcpSocket: {port: mongodb}
             periodSeconds: 5

@@ -1,0 +1,1 @@
+"""Tests on a one-node cluster with a real kubelet, pods, Services and DNS."""
