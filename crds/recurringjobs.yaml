@@ -43,11 +43,11 @@ spec:
       jsonPath: .metadata.creationTimestamp
     - name: Failures
       type: integer
-      jsonPath: .status.consecutiveFailures
+      jsonPath: .status.failuresSinceSuccess
       priority: 1
     - name: Message
       type: string
-      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      jsonPath: .status.message
       priority: 1
     subresources:
       status: {}
@@ -149,7 +149,7 @@ spec:
                     type: array
                     items:
                       x-kubernetes-int-or-string: true
-                      maxLength: 16
+                      maxLength: 64
                       pattern: ^([Ss][Uu][Nn]|[Mm][Oo][Nn]|[Tt][Uu][Ee]|[Ww][Ee][Dd]|[Tt][Hh][Uu]|[Ff][Rr][Ii]|[Ss][Aa][Tt])[A-Za-z]*$
                     maxItems: 64
                     description: 'For Weekly: names such as Mon, or 0 (Sunday) to 6.'
@@ -572,6 +572,10 @@ spec:
                 minimum: 0
                 maximum: 2147483647
                 description: 'Jobs to keep that failed. Default: 1.'
+              keepOutput:
+                type: boolean
+                description: 'History keeps a failed pod''s log, and a response even if the request used a Secret.
+                  Default: false.'
               retry:
                 type: object
                 properties:
@@ -614,13 +618,12 @@ spec:
                 maximum: 2147483647
                 description: 'This many transient failures in a row pause the job. 0: never. Default: 5.'
               resumeAfter:
-                type: string
+                x-kubernetes-int-or-string: true
                 maxLength: 64
+                description: 'How long a pause lasts. Unset: 1m, doubling up to 15m. 0: until it is resumed.'
                 x-kubernetes-validations:
-                - rule: self.matches("^(0|([0-9.]+(ns|us|\u00b5s|ms|s|m|h|d))+)$")
-                  messageExpression: '''"'' + self + "\" is not a duration; write a number and a unit, as in 90s
-                    or 1h30m"'
-                description: 'A pause ends by itself after this long. 0s: never.'
+                - rule: 'type(self) == int ? self == 0 : self.matches("^(0|([0-9.]+(ns|us|\u00b5s|ms|s|m|h|d))+)$")'
+                  message: it is not a duration; write a number and a unit, as in 90s or 1h30m
               ttlSecondsAfterFinished:
                 type: integer
                 format: int64
@@ -688,6 +691,9 @@ spec:
               lastResult:
                 type: string
                 description: The last attempt's outcome, for display.
+              message:
+                type: string
+                description: What most needs attention, for display.
               nextRunTime:
                 type: string
                 description: When the next run or retry starts.
@@ -715,7 +721,11 @@ spec:
               consecutiveFailures:
                 type: integer
                 format: int64
-                description: Transient failures since the last success.
+                description: Transient failures since the last success or pause.
+              failuresSinceSuccess:
+                type: integer
+                format: int64
+                description: Attempts that failed since the last success, in any way.
               timingHash:
                 type: string
                 description: Changes with the job's timing.

@@ -1,9 +1,7 @@
 """An API server that is overloaded or briefly away."""
 
 import signal
-import ssl
 import subprocess
-from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -14,8 +12,8 @@ from e2e.harness.front import Gateway
 from e2e.harness.install import Install
 from e2e.harness.operator import RECUR, clean_environment
 from e2e.harness.process import eventually, free_port
-from e2e.harness.receiver import Receiver
 from e2e.harness.space import Space, job_template, soon
+from e2e.harness.webhook import webhook
 
 
 @pytest.fixture
@@ -90,35 +88,13 @@ def queued(cluster):
 
 def test_the_lease_is_renewed_while_job_creates_fill_the_api_server(tmp_path, mongo):
     few_seats = ["--max-requests-inflight=20", "--max-mutating-requests-inflight=10"]
-    with Cluster(tmp_path, controllers=False, flags=few_seats) as cluster:
-        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        tls.load_cert_chain(tmp_path / "server.pem", tmp_path / "server.key")
-        with Install(cluster, mongo, "crowded") as install, Receiver(tls=tls) as webhook:
-            operator, space, release = install.start(), Space(cluster, "shop", None), webhook.hold("/")
-            hook = {
-                "name": "hanging.example.com",
-                "clientConfig": {
-                    "url": webhook.url,
-                    "caBundle": b64encode((tmp_path / "ca.pem").read_bytes()).decode(),
-                },
-                "rules": [
-                    {
-                        "apiGroups": ["batch"],
-                        "apiVersions": ["v1"],
-                        "resources": ["jobs"],
-                        "operations": ["CREATE"],
-                    }
-                ],
-                "matchConditions": [{"name": "real", "expression": "!request.dryRun"}],
-                "failurePolicy": "Ignore",
-                "timeoutSeconds": 30,
-                "sideEffects": "None",
-                "admissionReviewVersions": ["v1"],
-            }
-            hooks = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
-            cluster.api.post(
-                hooks, json={"metadata": {"name": "hang"}, "webhooks": [hook]}
-            ).raise_for_status()
+    with (
+        Cluster(tmp_path, controllers=False, flags=few_seats) as cluster,
+        Install(cluster, mongo, "crowded") as install,
+    ):
+        operator, space = install.start(), Space(cluster, "shop", None)
+        with webhook(space, "batch", "jobs", "CREATE", "Ignore") as hanging:
+            release = hanging.hold("/")
             at = soon(8)
             with ThreadPoolExecutor(4) as pool:
                 list(

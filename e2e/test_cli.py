@@ -68,7 +68,7 @@ def test_run_redo_backfill_and_history(space, receiver, recur):
     assert receiver.of("sync")[-1].scheduled not in hours
     assert "in the future" in recur("run", "sync", "--occurrence", "2047-01-01T00:00", status=1)
     assert "limit is 10000" in recur("run", "sync", "--from", "2020-01-01", "--to", hours[0], status=1)
-    assert recur("history", "sync").count("\n") == 6
+    assert recur("history", "sync").count("Z   ") == 5
     assert [run["httpStatus"] for run in recur("history", "sync", "--failed", "-o", "json")] == [404]
 
 

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import time
 
+import pytest
 from aiohttp import web
 
 from e2e.harness.install import Install
@@ -164,3 +165,16 @@ def test_a_hanging_destination_holds_up_no_other(own, receiver):
         release.set()
         eventually(lambda: len({arrival.job for arrival in hanging.arrivals}) == 60)
     assert len(hanging.arrivals) == 60
+
+
+@pytest.mark.parametrize(
+    ("policy", "reason"), [("Forbid", "Overlapping"), ("Queue", "Missed"), ("Replace", "Replaced")]
+)
+def test_runs_that_cost_every_occurrence_make_a_job_unhealthy(space, shared, receiver, policy, reason):
+    release = receiver.hold("/")
+    space.create("job", schedule="@every 1s", concurrencyPolicy=policy, http={"url": receiver.url})
+    space.status("job", lambda status: "outlast" in status["message"], lastResult=reason)
+    eventually(lambda: ("Warning", "Failing") in space.events("job"))
+    assert shared.leader().metric("recur_unhealthy_jobs", job_namespace=space.name) == 1
+    release.set()
+    space.status("job", lastResult="Succeeded")

@@ -50,6 +50,7 @@ def daily(**fields):
         ({"rrule": "FREQ=DAILY"}, "needs startAt"),
         ({"runAt": "tomorrow"}, "not a date or time"),
         (daily(jitter="5"), "not a duration"),
+        (daily(resumeAfter=5), "not a duration"),
         (daily(skipDates=["2027-01-01"] * 2001), "at most 2000"),
         (daily(http={"url": "reports/run"}), "must start with http"),
         (daily(http=URL | {"timeout": "2h"}), "limit is 1h"),
@@ -93,6 +94,7 @@ def candidates():
     yield daily(
         skipDates=["2027-01-01t09:00:00.5+0100"] * 2000, jitter="0", resumeAfter="1.5d", priority=-(2**53)
     )
+    yield from (daily(resumeAfter=never) for never in (0, "0", "0s"))
     yield daily(http={"url": " HTTP://a\n", "method": "get", "timeout": "0.04d", "json": [1, None]})
     yield daily(
         http=URL | {"body": "x" * 65536, "headers": [{"name": "A", "value": ""}] * 64, "timeout": "60m"}

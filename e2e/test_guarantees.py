@@ -56,38 +56,47 @@ def test_guarantee_2_a_stopping_replica_hands_over_at_once_and_finishes_its_atte
     assert sent_twice(receiver) == []
 
 
-def test_guarantee_3_an_attempt_that_outlasts_the_drain_is_sent_again(own, receiver):
+def test_guarantee_3_an_attempt_that_outlasts_the_drain_is_sent_again_after_its_timeout(own, receiver):
     old = own.start(drain_timeout="1s")
     release = receiver.hold("/")
-    own.space.create("job", runAt=soon(), http={"url": receiver.url})
+    own.space.create("job", runAt=soon(), http={"url": receiver.url, "timeout": "10s"})
     receiver.wait("job")
     assert old.stop(signal.SIGTERM) == 0
     release.set()
     own.start()
     own.space.status("job", phase="Completed", runCount=1, scheduledRunCount=1, consecutiveFailures=0)
     assert own.space.records("job")[0]["reason"] == "DrainTimeout"
-    assert len(receiver.arrivals) == 2 and len(sent_twice(receiver)) == 1
+    first, again = receiver.arrivals
+    assert again.run_id == first.run_id and again.at - first.at > 9.9
 
 
-def test_guarantee_3_a_frozen_owner_is_taken_over_by_silence_or_with_a_key_by_age(own, receiver):
+def test_guarantee_3_a_frozen_owner_is_taken_over_by_silence_but_overlaps_only_if_its_policy_allows(
+    own, receiver
+):
     space, frozen = own.space, own.start()
     eventually(frozen.leading)
     own.start()
     release = receiver.hold("/")
-    space.create("plain", runAt=soon(), http={"url": receiver.url})
-    space.create("keyed", runAt=soon(), concurrencyKey="k", http={"url": receiver.url, "timeout": "5s"})
-    receiver.wait("plain")
-    receiver.wait("keyed")
+    allow, brief = {"runAt": soon(), "concurrencyPolicy": "Allow"}, {"url": receiver.url, "timeout": "10s"}
+    space.create("plain", http={"url": receiver.url}, **allow)
+    space.create("keyed", concurrencyKey="k", http=brief, **allow)
+    space.create("forbid", runAt=soon(), http=brief)
+    space.create("prompt", startingDeadlineSeconds=10, http={"url": receiver.url}, **allow)
+    for name in ("plain", "keyed", "forbid", "prompt"):
+        receiver.wait(name)
     frozen.send(signal.SIGSTOP)
     stopped = time.time()
     release.set()
     first, again = receiver.wait("plain", 2, timeout=60)
     assert again.run_id == first.run_id and again.at - stopped > 12  # 15 s from its last heartbeat
-    first, again = receiver.wait("keyed", 2, timeout=90)
-    assert again.run_id == first.run_id and again.at - first.at > 64
-    frozen.send(signal.SIGCONT)  # it now has two results that are no longer its to record
+    for name in ("keyed", "forbid"):
+        first, again = receiver.wait(name, 2, timeout=90)
+        assert again.run_id == first.run_id and again.at - first.at > 25
+    space.status("prompt", phase="Completed", lastResult="DeadlineExceeded")
+    assert len(receiver.of("prompt")) == 1
+    frozen.send(signal.SIGCONT)  # it now has results that are no longer its to record
     frozen.ready()
-    for name in ("plain", "keyed"):
+    for name in ("plain", "keyed", "forbid"):
         space.status(name, phase="Completed", runCount=1)
         eventually(
             lambda name=name: [r["outcome"] for r in space.records(name)] == ["Interrupted", "Succeeded"]

@@ -110,7 +110,7 @@ def test_both_pods_pass_the_restricted_profile_with_every_extra(bare):
     assert len(workloads) == 2
     for workload in workloads:
         template = workload["spec"]["template"]
-        assert template["metadata"]["annotations"] == placement["podAnnotations"]
+        assert template["metadata"]["annotations"].items() >= placement["podAnnotations"].items()
         assert template["spec"]["tolerations"] == placement["tolerations"]
         # The StatefulSet controller adds the claim's volume, and a label of its name and a hash.
         template["spec"]["volumes"].append({"name": "data", "persistentVolumeClaim": {"claimName": "data"}})

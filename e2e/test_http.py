@@ -10,6 +10,7 @@ import trustme
 from aiohttp import web
 from standardwebhooks import Webhook
 
+from e2e.harness.front import Tunnel
 from e2e.harness.process import eventually
 from e2e.harness.receiver import Receiver
 from e2e.harness.space import Space, condition, soon
@@ -81,7 +82,10 @@ def test_mutual_tls_with_a_private_authority_and_no_connection_shared_across_cre
             run = fire(space, name, url=receiver.url, tls=trust | {"clientCertSecretRef": {"name": name}})
             assert run["outcome"] == "Succeeded"
         assert fire(space, "anonymous", url=receiver.url, tls=trust)["outcome"] == "Failed"
-        assert fire(space, "untrusting", url=receiver.url)["reason"] == "TLSFailed"
+        untrusting = fire(space, "untrusting", url=receiver.url)
+        assert untrusting["reason"] == "TLSFailed" and "self-signed" in untrusting["message"]
+        misnamed = fire(space, "misnamed", url=f"https://localhost:{receiver.port}", tls=trust)
+        assert misnamed["message"].endswith("it is for another name")
         junk = {"caSecretRef": {"name": "ca", "key": "junk"}}
         assert fire(space, "junk", url=receiver.url, tls=junk)["reason"] == "SecretInvalid"
     assert [arrival.job for arrival in receiver.arrivals] == ["one", "two"]
@@ -244,6 +248,19 @@ def test_proxy_variables_are_honoured_and_the_guard_still_applies(own, receiver,
     assert [arrival.job for arrival in proxy.arrivals] == ([] if exempt else ["out"])
     assert [arrival.job for arrival in receiver.arrivals] == (["out"] if exempt else [])
     assert all(a.headers["Proxy-Authorization"] == "Basic bmFtZTp3b3Jk" for a in proxy.arrivals)
+
+
+@pytest.mark.parametrize("scheme", ["http", "socks5"])
+def test_tls_goes_through_a_tunnel_whose_proxy_resolves_the_name(own, scheme):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("localhost").configure_cert(context)
+    trusted = own.cluster.folder / f"{own.name}.pem"
+    authority.cert_pem.write_to_path(trusted)
+    with Receiver(tls=context) as receiver, Tunnel(receiver.port) as tunnel:
+        env = {"ALL_PROXY": f"{scheme}://127.0.0.1:{tunnel.port}", "SSL_CERT_FILE": trusted}
+        own.start(env=env, allow_networks="127.0.0.1/32,::1/128")
+        assert fire(own.space, "job", url=f"https://localhost:{receiver.port}/")["outcome"] == "Succeeded"
+    assert tunnel.asked == [(scheme, "localhost")]
 
 
 def test_a_rotated_secret_is_taken_up(space, receiver):

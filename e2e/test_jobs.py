@@ -26,6 +26,7 @@ def test_a_job_is_created_followed_and_deleted_with_its_parent(space):
         "tier": "batch",
         "recur.dev/series": space.get("backup")["metadata"]["uid"],
     }
+    assert job["metadata"]["annotations"].pop("recur.dev/template-hash")
     assert job["metadata"]["annotations"] == {
         "note": "kept",
         "batch.kubernetes.io/cronjob-scheduled-timestamp": at,

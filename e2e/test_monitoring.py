@@ -104,6 +104,7 @@ def test_the_dashboard_and_alerts_tell_which_job_is_unwell_and_why(watched, rece
     create("paused", pauseAfterFailures=1)
     create("invalid", "0 0 30 2 *")
     unwell = ("RecurJobFailing", "failing"), ("RecurJobPaused", "paused"), ("RecurJobInvalid", "invalid")
+    unwell += (("RecurJobFailing", "paused"),)
     assert f"{space.name}/failing is failing (HTTPStatus)." in watched.fires(*unwell)[unwell[0]]
     table = {
         ("failing", "Active", "HTTPStatus"),

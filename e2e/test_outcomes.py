@@ -59,6 +59,8 @@ def test_a_404_is_not_retried_and_never_pauses(space, receiver):
     assert record["response"] == ("no such report " * 200)[:1024]
     assert (record["expiresAt"] - record["completionTime"]).days == 90
     assert "no such report" not in str(status)
+    failures, message = space.kubectl("get", "rj", "-o=wide").stdout.strip().rsplit("   ", 1)
+    assert int(failures.split()[-1]) > 0 and message.strip() == "The receiver answered 404"
 
 
 def test_retries_double_keep_the_run_id_and_stop_at_max_attempts(space, receiver):

@@ -48,9 +48,9 @@ def test_each_bad_receiver_gets_its_outcome_in_bounded_memory(space, receiver, s
     bomb = gzip.compress(gzip.compress(bytes(300_000_000), 1))
     cases = {
         "hang": (hang, "Timeout"),
-        "drip-headers": (drip_headers, "Timeout"),
-        "drip-body": (streaming(200, b"z", 0.1), "Succeeded"),
-        "endless": (streaming(200, bytes(2**20), 0), "Succeeded"),
+        "drip-headers": (drip_headers, "IncompleteResponse"),
+        "drip-body": (streaming(200, b"z", 0.1), "IncompleteResponse"),
+        "endless": (streaming(200, bytes(2**20), 0), "IncompleteResponse"),
         "endless-failure": (streaming(500, b"x" * 2**20, 0), "HTTPStatus"),
         "reset": (reset, "ConnectionFailed"),
         "redirect": (answering(307, headers={"Location": "/elsewhere"}), "HTTPStatus"),

@@ -20,7 +20,8 @@ def test_what_another_leader_did_in_between_stands(own, mongo, receiver):
         eventually(first.replica.leading)
         second = own.start()
         first.order(delay="new")
-        space.create("request", runAt=soon(), http={"url": f"{receiver.url}/held", "timeout": "10m"})
+        held = {"url": f"{receiver.url}/held", "timeout": "10m"}
+        space.create("request", runAt=soon(), concurrencyPolicy="Allow", http=held)
         space.create("holder", runAt=soon(), concurrencyKey="key", jobTemplate=job_template())
         space.create("followed", runAt=soon(), jobTemplate=job_template())
         space.create("counted", {RUN_REQUESTED_AT: soon(-1)}, schedule="@manual", http=http)

@@ -154,3 +154,17 @@ def test_a_job_goes_on_after_the_cluster_is_restored_to_before_its_edits(own, re
     own.start()
     receiver.wait("job", len(receiver.arrivals) + 2)
     assert own.database.jobs.find_one()["generation"] == 1
+
+
+def test_a_deleted_job_that_a_restore_brings_back_gives_history_its_records_before_it_goes(own, receiver):
+    own.start()
+    own.space.create("job", runAt=soon(), http={"url": receiver.url})
+    own.space.status("job", phase="Completed")
+    document, (record,) = own.database.jobs.find_one(), own.space.records("job")
+    own.space.delete("job")
+    eventually(lambda: own.database.jobs.find_one() is None)
+    own.database.runs.delete_many({})
+    own.database.jobs.insert_one(document)
+    own.database.meta.update_one({}, {"$set": {"beat": 0}})
+    eventually(lambda: own.database.jobs.find_one() is None)
+    assert own.database.runs.find_one({"_id": record["_id"]}) == record

@@ -6,7 +6,7 @@ metadata:
 spec:
   schedule: "*/10 * * * * *"
   startingDeadlineSeconds: 5   # a late warm-up is no use
-  resumeAfter: 1m              # if five failures pause it, try again by itself
+  resumeAfter: 1m              # if five failures pause it, never wait longer than this
   http:
     url: http://storefront:8080/cache/warm
     method: GET

@@ -60,7 +60,9 @@ def test_the_schema_is_closed_and_lists_exactly_the_values():
 
 def test_the_chart_offers_every_setting_with_the_operators_default():
     offered = {"RECUR_" + re.sub("([A-Z])", r"_\1", name).upper() for name in VALUES["settings"]}
-    assert SETTINGS.keys() - offered == {"RECUR_MONGODB_URI", "RECUR_LISTEN", "RECUR_LEASE_NAMESPACE"}
+    assert SETTINGS.keys() - offered == {
+        f"RECUR_{name}" for name in ("MONGODB_URI", "LISTEN", "LEASE_NAMESPACE", "MESH")
+    }
     rendered = variables(render(EXTERNAL_MONGODB))
     assert rendered.keys() <= SETTINGS.keys()
     assert {name: rendered.get(name, "") for name in offered} == {
@@ -134,6 +136,20 @@ def test_every_selector_picks_the_pod_that_it_is_meant_for():
 def test_a_new_image_or_setting_does_not_restart_mongodb():
     changed = render({"image": {"tag": "9.9.9"}, "settings": {"logLevel": "debug"}})
     assert pod(changed, "StatefulSet") == pod(render(), "StatefulSet")
+
+
+def test_the_pods_take_a_sidecar_only_if_the_operator_knows_of_the_mesh():
+    for kind in ("Deployment", "StatefulSet"):
+        metadata = pod(render(), kind)["metadata"]
+        assert metadata["labels"]["sidecar.istio.io/inject"] == "false"
+        assert metadata["annotations"]["linkerd.io/inject"] == "disabled"
+    meshed = render({"mesh": {"enabled": True}, "podLabels": {"sidecar.istio.io/inject": "true"}})
+    assert (
+        variables(meshed)["RECUR_MESH"]
+        == pod(meshed)["metadata"]["labels"]["sidecar.istio.io/inject"]
+        == "true"
+    )
+    assert "inject" not in json.dumps(pod(meshed, "StatefulSet")["metadata"])
 
 
 def test_a_digest_pins_the_image():
@@ -233,6 +249,7 @@ def test_the_sidecar_gets_the_dashboard_file():
         ("rbac.runnerServiceAccounts={recur}", "rbac.runnerServiceAccounts"),
         ("extraEnv[0].name=RECUR_NAMESPACES", "extraEnv sets RECUR_NAMESPACES"),
         (r"podLabels.app\.kubernetes\.io/name=x", "podLabels sets app.kubernetes.io/name"),
+        (r"podAnnotations.linkerd\.io/inject=enabled", "mesh.enabled"),
         ("alerts.disabled={RecurJobPause}", "alerts.disabled names RecurJobPause,"),
     ],
 )

@@ -1,16 +1,23 @@
 """The pure parts of a request: the address guard, what a response means, and who is to blame for none."""
 
+import asyncio
 import errno
+import resource
 import socket
-import ssl
 
-import aiohttp
+import httpx
+import pycurl
 import pytest
 
+from e2e.harness.process import free_port
+from recur.actions.base import Ended
+from recur.actions.http.connections import PoolKey
+from recur.actions.http.failures import CurlFailure, no_response
 from recur.actions.http.guard import canonical, is_public, service_named
-from recur.actions.http.pool import no_response, tls_context
-from recur.actions.http.response import judge
-from recur.actions.http.route import unresolved
+from recur.actions.http.redact import redact
+from recur.actions.http.response import Answer, judge
+from recur.actions.http.route import Route, unresolved
+from recur.actions.http.transport import CurlTransport, Delivery
 from recur.actions.variables import expand
 from recur.api.values import instant
 from recur.kube.client import ApiError, path
@@ -95,7 +102,7 @@ def test_a_headless_service_is_at_its_ready_endpoints():
     ],
 )
 def test_retry_after(header, wait):
-    assert judge(503, header, None, (), NOW).not_before == NOW + wait
+    assert judge(Answer(503, retry_after=header), False, (), NOW).not_before == NOW + wait
 
 
 @pytest.mark.parametrize(
@@ -109,7 +116,8 @@ def test_retry_after(header, wait):
     ],
 )
 def test_the_operators_own_lack_of_sockets_or_network_counts_against_no_job(number, outcome):
-    assert no_response(aiohttp.ClientConnectorError(None, OSError(number, "why"))).result.outcome == outcome
+    failure = CurlFailure(pycurl.E_COULDNT_CONNECT, errno=number)
+    assert no_response(failure, False, 1).result.outcome == outcome
 
 
 def test_a_resolver_that_does_not_answer_counts_against_no_job():
@@ -141,7 +149,56 @@ def test_a_uri_is_shown_without_its_secrets():
     assert masked("mongodb://me:p@s?s@a:1,b/db?tlsCertificateKeyFilePassword=x") == "mongodb://***@a:1,b/db"
 
 
-@pytest.mark.parametrize("authority", ["é".encode(), b"not PEM"])
-def test_an_unusable_authority_never_falls_back_on_the_systems(authority):
-    with pytest.raises(ssl.SSLError):
-        tls_context(authority)
+def test_a_409_is_transient_only_for_a_request_that_was_sent_before():
+    assert [judge(Answer(409), repeated, (), NOW).transient for repeated in (False, True)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("location", "shown"),
+    [
+        ("/ok/moved/", "/ok/moved/"),
+        ("https://me:pw@login.example.com/in?token=1#x", "https://login.example.com/in"),
+        ("/a\x1b[2Jb", "/a?[2Jb"),
+        ("/" + "a" * 5000, "/" + "a" * 199),
+    ],
+)
+def test_a_redirect_is_named_without_its_tokens(location, shown):
+    message = judge(Answer(308, location=location), False, (), NOW).message
+    assert message == f"The receiver answered 308 and pointed to {shown}; redirects are not followed"
+
+
+@pytest.mark.parametrize(
+    ("secret", "echo", "kept"),
+    [
+        ("Bearer s3cr3t", "bad token s3cr3t!", "bad token ******!"),
+        ("k/ey+value==", '{"k": "k\\/ey+value=="}', '{"k": "k\\/ey+*****=="}'),
+        ("abcd/efgh", "?key=abcd%2Fefgh", "?key=****%2F****"),
+        ("DeadBeef", "DEADBEEF deadbeef", "******** ********"),
+        ("Basic bWU6aHVudGVyMg==", "wrong: hunter2", "wrong: *******"),
+        ("ab", "cab", "c**"),
+    ],
+)
+def test_guarantee_10_a_secret_is_blanked_however_it_is_echoed(secret, echo, kept):
+    assert redact(echo.encode(), [secret.encode()]).decode() == kept
+
+
+def test_a_process_with_no_file_left_blames_no_job():
+    async def send():
+        transport, request = CurlTransport(), httpx.Request("GET", f"http://127.0.0.1:{free_port()}/")
+        request.extensions = {
+            "delivery": Delivery(PoolKey(None, b"", ()), 5, 0, True),
+            "route": Route(("127.0.0.1",)),
+        }
+        limits, results = resource.getrlimit(resource.RLIMIT_NOFILE), []
+        for most in (0, limits[0]):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most, limits[1]))
+            try:
+                await transport.handle_async_request(request)
+            except Ended as ended:
+                results.append(ended.result.reason)
+            finally:
+                resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+        await transport.aclose()
+        return results
+
+    assert asyncio.run(send()) == ["NoNetwork", "ConnectionFailed"]

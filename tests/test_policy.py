@@ -33,7 +33,7 @@ def test_run_all_keeps_the_newest_thousand_and_paces_them_at_half_the_period():
 
 def test_run_all_retries_in_order_while_new_occurrences_join():
     world = World(missedRunPolicy="RunAll", catchUpInterval="1s", retry={"initialDelay": "100s"})
-    assert [world.run(60, TRANSIENT), world.run(130), world.run(160), world.run(161)] == [60, None, 60, 120]
+    assert [world.run(60, TRANSIENT), world.run(130), world.run(179), world.run(180)] == [60, None, 60, 120]
     assert world.skipped() == []
 
 
@@ -50,13 +50,14 @@ def test_retries_wait_30_seconds_and_double_to_15_minutes():
     while world.run(at, TRANSIENT) is not None and world.state.waiting:
         waits.append(world.state.waiting[0].due - T0 - at)
         at += waits[-1]
-    assert waits == [30, 60, 120, 240, 480, 900, 900]
+    shares = [wait / plain for wait, plain in zip(waits, [30, 60, 120, 240, 480, 900, 900], strict=True)]
+    assert 1 <= min(shares) < max(shares) < 1.2
     assert (world.state.verdict, world.state.paused) == ("Failed", None)
 
 
 def test_the_next_occurrence_takes_a_retrys_place():
     world = World()
-    assert [world.run(at, TRANSIENT) for at in (60, 90, 120)] == [60, 60, 120]
+    assert [world.run(at, TRANSIENT) for at in (60, 96, 120)] == [60, 60, 120]
     assert [record.attempt for record in world.history.values()] == [1, 2, 1]
 
 
@@ -121,7 +122,7 @@ def test_lifting_a_hold_fires_nothing_old(held, lifted):
 def test_max_runs_counts_scheduled_starts_only():
     world = World(maxRuns=2)
     world.metadata["annotations"] = {api.RUN_REQUESTED_AT: stamp(T0 + 5)}
-    assert [world.run(5), world.run(60, TRANSIENT), world.run(90), world.run(300), world.run(360)] == [
+    assert [world.run(5), world.run(60, TRANSIENT), world.run(96), world.run(300), world.run(360)] == [
         5,
         60,
         60,
@@ -170,15 +171,24 @@ def test_a_one_shots_claim_given_back_after_a_suspension_runs_when_it_ends():
     assert (world.run(20), world.skipped()) == (10, [])
 
 
-@pytest.mark.parametrize(("key", "taken_at"), [(None, 70), ("k", 241)])
-def test_takeover_is_by_silence_or_with_a_key_by_age(key, taken_at):
-    world = World(schedule="1 * * * *", concurrencyKey=key)
+@pytest.mark.parametrize(
+    ("policy", "key", "taken_at"),
+    [
+        ("Allow", None, 70),
+        ("Replace", None, 70),
+        ("Allow", "k", 201),
+        ("Forbid", None, 201),
+        ("Queue", None, 201),
+    ],
+)
+def test_takeover_is_by_silence_and_waits_for_the_timeout_if_runs_must_not_overlap(policy, key, taken_at):
+    world = World(schedule="1 * * * *", concurrencyPolicy=policy, concurrencyKey=key)
     world.step(60)
     world.lose_owner()
     world.alive = None
     assert world.step(1000) is None  # nobody is judged while MongoDB has only just come back
     world.alive = {"me"}
-    assert next(at for at in (70, 240, 241) if world.step(at)) == taken_at
+    assert next(at for at in (70, 200, 201) if world.step(at)) == taken_at
     assert world.state.attempts[0].run.attempt == 2 and world.state.scheduled_count == 1
 
 
@@ -232,7 +242,7 @@ def test_guarantee_4_every_occurrence_runs_or_is_counted_in_a_record_exactly_onc
         missedRunPolicy=pick.choice(["RunOnce", "RunAll"]),
         jitter=pick.choice([None, "50s"]),
         startingDeadlineSeconds=pick.choice([None, 100]),
-        pauseAfterFailures=0,
+        pauseAfterFailures=pick.choice([0, 1, 2]),
         retry={"initialDelay": "5s", "maxAttempts": 3},
     )
     now, sent = 0, Counter()
@@ -264,7 +274,7 @@ def test_a_one_shot_keeps_its_run_when_the_same_instant_is_spelled_another_way()
     retrying.run(10, TRANSIENT)
     for world in (retrying, due):
         world.edit(20, timeZone="Asia/Tokyo")
-        assert (world.run(40), world.state.verdict, world.skipped()) == (10, "Succeeded", [])
+        assert (world.run(46), world.state.verdict, world.skipped()) == (10, "Succeeded", [])
 
 
 @pytest.mark.parametrize("reverted", [30, 2 * DAY])
@@ -303,7 +313,7 @@ def test_new_timing_calls_off_a_backfill_with_its_retry():
 
 def test_retries_are_never_back_to_back():
     world = World(retry={"initialDelay": "1ns"})
-    assert [world.run(at, TRANSIENT) for at in (60, 60.05, 60.11)] == [60, None, 60]
+    assert [world.run(at, TRANSIENT) for at in (60, 60.05, 60.13)] == [60, None, 60]
 
 
 @pytest.mark.parametrize("action", ["Skip", "Next"])

@@ -8,16 +8,21 @@ from pathlib import Path
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from e2e.harness.mongo import Mongo
+from recur.api.values import stamp
+from recur.controller.view import View
 from recur.model import Record, State
+from recur.scheduler.eviction import Eviction
 from recur.scheduler.history import History
 from recur.settings import Unusable
 from recur.store import database
 from recur.store.jobs import Change, JobStore
 from recur.store.meta import MetaStore
 from recur.store.reader import read_history
-from recur.store.runs import RunStore
+from recur.store.runs import RunStore, document, shown
+from recur.store.usage import HistoryUsage
 from recur.vitals import cancel
 
 _numbers = itertools.count()
@@ -119,7 +124,7 @@ def test_a_record_is_stored_once_and_a_stretch_only_grows(store):
 
 def test_records_that_another_leader_left_are_stored_while_new_ones_keep_coming(store):
     async def busy_fleet():
-        history, (uid, left) = History(store.runs, 2**30, lambda: False), record(0, name="left")
+        history, (uid, left) = History(store.runs, lambda: False), record(0, name="left")
         history.add(uid, [left], found=True)
         copying, numbers = asyncio.create_task(history.run()), itertools.count(1)
         async with asyncio.timeout(20):
@@ -139,21 +144,42 @@ def test_history_is_read_by_exact_name_newest_first(store):
     store.run(
         store.runs.add([record(1, "Failed"), record(500), record(3, name="job-2"), record(4, name="job.b")])
     )
-    assert [found.outcome for found in read_history(store.uri, "shop", "job", None, False)] == [
+    assert [found.outcome for found, _ in read_history(store.uri, "shop", "job", None, False)] == [
         "Succeeded",
         "Failed",
     ]
     assert len(list(read_history(store.uri, "shop", "job", time.time() + 100, False))) == 1
-    assert [found.outcome for found in read_history(store.uri, "shop", "job", None, True)] == ["Failed"]
+    assert [found.outcome for found, _ in read_history(store.uri, "shop", "job", None, True)] == ["Failed"]
 
 
-def test_trimming_drops_the_oldest_successes_first(store):
-    store.run(store.runs.add([record(n, "Failed" if n < 10 else "Succeeded") for n in range(100)]))
-    half = store.raw.command("collStats", "runs")["size"] // 2
-    while store.run(store.runs.trim(half)):
-        pass
-    kept = sorted(found["sequence"] for found in store.raw.runs.find())
-    assert 45 <= len(kept) <= 50 and kept == [*range(10), *range(110 - len(kept), 100)]
+def test_the_largest_namespace_loses_its_oldest_records_but_not_what_a_job_keeps(store):
+    def of(namespace, name, numbers, outcome="Failed"):
+        made = (record(n, outcome, name=name)[1] for n in numbers)
+        return [(name, replace(r, id=r.id.replace("shop/", f"{namespace}/"))) for r in made]
+
+    rare = of("chatty", "rare", [0], "Succeeded") + of("chatty", "rare", range(1, 30))
+    store.run(store.runs.add(of("quiet", "old", range(100)) + rare + of("chatty", "gone", range(30, 900))))
+    view, recent = View(), [shown(document(*pair)) for pair in reversed(rare[-10:])]
+    status = {
+        "recentRuns": msgspec.to_builtins(recent),
+        "lastSuccessfulTime": stamp(int(rare[0][1].completed)),
+    }
+    metadata = {"uid": "rare", "namespace": "chatty", "name": "rare", "generation": 1}
+    view.put_job({"metadata": metadata | {"creationTimestamp": stamp(0)}, "status": status}, listed=True)
+
+    def kept(cap):
+        eviction = Eviction(HistoryUsage(store.database), view, cap)
+        while store.run(eviction.step()):
+            pass
+        return {
+            name: sorted(store.raw.runs.distinct("sequence", {"name": name}))
+            for name in ("old", "rare", "gone")
+        }
+
+    left = kept(store.raw.command("collStats", "runs")["size"] // 2)
+    assert left["old"] == list(range(100)) and left["rare"] == [0, *range(20, 30)]
+    assert 380 < len(left["gone"]) < 400 and left["gone"] == list(range(900 - len(left["gone"]), 900))
+    assert kept(1) == {"old": [], "rare": [0, *range(20, 30)], "gone": []}
 
 
 def test_heartbeats_belong_to_one_install_and_one_format(store):

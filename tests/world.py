@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from recur.api.status import Status
 from recur.api.values import instant, stamp
-from recur.job import read_job
+from recur.job import unread_job, with_calendars, with_spec
 from recur.model import Result, State
 from recur.policy.decide import Local, decide
 from recur.policy.draft import Facts
@@ -39,7 +39,8 @@ class World:
         """Decides, and returns the attempt that was claimed, if any."""
         calendars = {("n", "c"): parse_calendar(self.calendar)} if self.calendar else {}
         spec = {field: value for field, value in self.spec.items() if value is not None}
-        job = read_job({"metadata": self.metadata, "spec": spec}, calendars, T0 + at)
+        job = with_spec(unread_job({"metadata": self.metadata, "spec": spec}), spec)
+        job = with_calendars(job, calendars, T0 + at)
         local = Local(own=self.own, running=self.own, results=results or {}, sent_as=self.sent_as)
         facts = Facts(T0 + at, "me", alive=self.alive)
         self.decision = decide(
@@ -73,8 +74,16 @@ class World:
             (r.reason, r.scheduled - T0, r.count) for r in self.history.values() if r.outcome == "Skipped"
         ]
 
+    def status(self, at):
+        return render(self.job, self.state, self.decision.plan.next_start, (), Status(), T0 + at)
+
+    def healthy(self):
+        """The reason for which the job is unhealthy, or else True."""
+        found = self.status(0).condition("Healthy")
+        return found is None or found.status == "True" or found.reason
+
     def lose_state(self, at, **spoiled):
-        status = replace(render(self.job, self.state, None, (), Status(), T0 + at), **spoiled)
+        status = replace(self.status(at), **spoiled)
         self.state, self.own = from_status(self.job, status, None, Facts(T0 + at)), set()
         self.step(at, claim=False)
 

@@ -21,7 +21,7 @@ settings:
   allowNetworks: [] # private, loopback or link-local CIDRs that jobs may reach
   sharedNamespaces: [] # namespaces whose Services any job may reach
   drainTimeout: 150s # the pods' grace period is this plus 30 s
-  resumeAfter: "0" # ends the pauses of jobs that set no resumeAfter; 0 is never
+  resumeAfter: "" # for jobs that set none. Empty: 1m, doubling up to 15m. 0: until someone resumes them
   maxInFlight: 2000
   maxInFlightPerNamespace: 1000
   maxInFlightPerDestination: 500
@@ -56,6 +56,11 @@ podAnnotations: {}
 podSecurityContext: {runAsUser: 65532, runAsGroup: 65532, fsGroup: 65532}
 # Leaves runAsUser, runAsGroup and fsGroup out of every pod, so that OpenShift can assign them.
 openshift: false
+
+# A mesh routes by the Host header, whatever address the operator has judged, so the pods opt out of sidecar
+# injection. Enable this to allow a sidecar; the operator then checks Host too. See docs/security.md.
+mesh:
+  enabled: false
 
 extraEnv: [] # such as HTTPS_PROXY and NO_PROXY; RECUR_* belongs under settings
 extraVolumes: []

@@ -15,7 +15,7 @@ from pathlib import Path
 import uvloop
 
 from recur import vitals
-from recur.actions.http.pool import Pool
+from recur.actions.http.transport import CurlTransport
 from recur.actions.objects import Objects
 from recur.cli.main import main
 from recur.controller.sync import Sync
@@ -63,7 +63,7 @@ def add_crash_points():
     wrap(jobs.JobStore, "swap", after=crash_after("claim", any_state(lambda state: state.attempts)))
     settled = any_state(lambda state: state.records and not state.attempts)
     wrap(jobs.JobStore, "swap", after=crash_after("result", settled))
-    wrap(Pool, "handle_async_request", after=crash_after("send"))
+    wrap(CurlTransport, "handle_async_request", after=crash_after("send"))
     wrap(Objects, "obtain", after=crash_after("create"))
     wrap(RunStore, "add", after=crash_after("history"))
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import ssl
 import threading
 
 import aiohttp
@@ -10,6 +9,7 @@ from aiohttp import web
 
 from e2e.harness.process import free_port
 from e2e.harness.receiver import Receiver
+from e2e.harness.webhook import server_tls
 
 
 class Tunnel:
@@ -57,9 +57,7 @@ class Gateway(Receiver):
     """
 
     def __init__(self, cluster):
-        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        tls.load_cert_chain(cluster.folder / "server.pem", cluster.folder / "server.key")
-        super().__init__(tls=tls)
+        super().__init__(tls=server_tls(cluster))
         self.cluster, self.faults = cluster, {}
 
     async def _handle(self, request):

@@ -21,6 +21,7 @@ BUNDLES = {
     "helm-3": ["kubernetes-helm 3.*"],
     "prometheus": ["prometheus"],
     "actionlint": ["actionlint", "shellcheck"],
+    "web-servers": ["nginx", "nodejs 24.*", "curl"],
     "python-3.15": ["python 3.15.*"],
     "node": [f"kubernetes-node {NEWEST}.*", "coredns"],
     "mongodb-clients": ["mongo-tools", "nodejs 24.*"],
@@ -34,7 +35,7 @@ _FOR_MAKE_TEST = [
     "helm-4",
     "helm-3",
 ]
-_FOR_MAKE_TEST += ["prometheus", "actionlint", "python-3.15"]
+_FOR_MAKE_TEST += ["prometheus", "actionlint", "web-servers", "python-3.15"]
 
 
 def tool(name, version=None):
@@ -45,6 +46,7 @@ def tool(name, version=None):
         "python": "python-3.15",
         "prometheus": "prometheus",
         "actionlint": "actionlint",
+        **dict.fromkeys(["nginx", "node", "curl"], "web-servers"),
         **dict.fromkeys(["kubelet", "kube-proxy", "coredns"], "node"),
     }.get(name, f"kubernetes-{version or NEWEST}")
     return str(installed(bundle) / "bin" / name)

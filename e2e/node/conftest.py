@@ -9,8 +9,8 @@ from e2e.node.isolation import FOLDER, HOSTNAME
 from e2e.node.site import Site
 
 _DIAGNOSIS = """
-kubectl get pods -A; kubectl -n recur get events | tail -n 25
-kubectl -n recur logs -l app.kubernetes.io/name=recur --all-containers --prefix --tail=12 | cut -c -400
+kubectl get pods -A; kubectl -n recur get events | tail -n 15
+kubectl -n recur logs -l app.kubernetes.io/name=recur --all-containers --prefix --tail=6 | cut -c -300
 """
 
 

@@ -17,7 +17,7 @@ MONGODB_8 = "docker.io/library/mongo:8.0"
 RELEASED = "localhost/recur:released"
 # The names under which the node knows each image. Those of `recur` are the chart's and the manual's.
 NAMES = {
-    "python": [PYTHON, "docker.io/library/busybox:latest"],
+    "python": [PYTHON, "docker.io/library/busybox:1"],
     "pause": [PAUSE],
     "mongo-7": ["docker.io/library/mongo:7.0"],
     "mongo-8": [MONGODB_8],

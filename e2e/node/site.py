@@ -95,6 +95,7 @@ class Site:
         return json.loads(self.sh(f"kubectl -n recur exec deploy/recur -- {command}"))
 
     def remove(self):
+        self.sh("kubectl -n recur delete deployments --all --cascade=foreground")  # a drain needs MongoDB
         self.sh("helm list -n recur -q | xargs -r helm uninstall -n recur")
         self.sh("kubectl delete crd --all")
         self.sh("kubectl delete clusterroles,clusterrolebindings,flowschemas -l app.kubernetes.io/name=recur")

@@ -51,7 +51,7 @@ def test_the_default_install_fires_requests_and_jobs(site):
         assert len(site.arrivals(host)) == 1
     (run,) = shop.status("backup", phase="Completed", lastResult="Succeeded")["recentRuns"]
     assert shop.kubectl("logs", f"job/{run['objectName']}").stdout == "backup ran\n"
-    shop.status("broken", phase="Completed", lastResult="JobFailed")
+    shop.status("broken", phase="Completed", lastResult="Failed")
     hello = "kubectl logs -l batch.kubernetes.io/job-name"
     eventually(lambda: "Hello from 20" in site.sh(hello, check=False), 60)
     assert restarts(site) == 0

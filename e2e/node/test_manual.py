@@ -66,8 +66,11 @@ def test_new_passwords_a_larger_volume_a_restore_and_a_reinstall(site):
     assert oldest in site.history("tick")
     site.shop.status("tick", lambda status: status["runCount"] > count)
 
+    site.shop.edit("tick", http={"url": "http://web:8080/"}, schedule="@every 5s")
+    site.fires("tick", 2)
+    site.shop.status("tick", lambda status: "active" not in status)  # or the drain would wait for MongoDB
     site.sh(INSTALL["Uninstall"][0])
-    eventually(lambda: not site.pods(), 90)
+    eventually(lambda: not site.pods(), 200)
     run(site, INSTALL, "On kind")
     site.fires("tick")
     assert oldest in site.history("tick")

@@ -27,6 +27,7 @@ from recur.kube.lease import Lease
 from recur.model import State
 from recur.scheduler.chores import Chores
 from recur.scheduler.entry import Entry
+from recur.scheduler.eviction import Eviction
 from recur.scheduler.fleet import Fleet
 from recur.scheduler.footing import Footing
 from recur.scheduler.heartbeat import Heartbeat
@@ -36,6 +37,7 @@ from recur.scheduler.runner import Runner
 from recur.scheduler.term import Terms
 from recur.scheduler.writer import Writer
 from recur.settings import Settings, Unusable
+from recur.status.events import post
 from recur.status.gauges import Gauges
 from recur.status.render import Event
 from recur.status.writer import StatusWriter
@@ -43,6 +45,7 @@ from recur.store import database
 from recur.store.jobs import JobStore
 from recur.store.meta import MetaStore
 from recur.store.runs import RunStore
+from recur.store.usage import HistoryUsage
 from recur.vitals import Vitals, cancel
 
 _START_PATIENCE = 60  # seconds; the chart's startup probe allows twice that
@@ -121,7 +124,8 @@ class Operator:
         def pressed() -> bool:
             return runner.pressed
 
-        history = self.history = History(runs, settings.history_max_bytes, pressed)
+        history = self.history = History(runs, pressed)
+        self.eviction = Eviction(HistoryUsage(mongodb), view, settings.history_max_bytes)
         self.chores = Chores(kube, self.actions, pressed)
         fleet = Fleet(view, self.actions, runner, self.chores)
         writer = Writer(jobs, history, heartbeat)
@@ -146,8 +150,8 @@ class Operator:
         self.terms.on_end = [status.end, gauges.end]
         self.terms.on_state = state_changed
         self.loop.on_progress = self.view.on_status = status.progress
-        self.chores.on_trouble = lambda job, reason, message: status.post(
-            job, Event("Warning", reason, message)
+        self.chores.on_trouble = lambda job, reason, message: post(
+            self.kube, job, Event("Warning", reason, message)
         )
         waiting = runner.gate.waiting
         metrics.BACKLOG.set_function(lambda: len(waiting))
@@ -176,7 +180,8 @@ class Operator:
             self.loop.run(),
             self.runner.run(),
             self.history.run(),
-            self.history.trim(footing.may_decide),
+            self.eviction.run(footing.may_decide),
+            self.gauges.forget_namespaces(),
             self.status.run(),
         ]
         tasks = [asyncio.create_task(work) for work in (self._drain_when_told(), *services)]

@@ -58,14 +58,15 @@ def asks_of(body: Mapping[str, Any]) -> Asks:
     return asks if any(asks) else _NO_ASKS
 
 
-def read_job(body: Mapping[str, Any], calendars: Calendars, now: float) -> Job:
+def unread_job(body: Mapping[str, Any]) -> Job:
+    """All but the spec, which `with_spec` adds."""
     metadata, raw = body["metadata"], body.get("spec") or {}
     created = edited = instant(metadata["creationTimestamp"])
     if metadata["generation"] > 1:
         managers = metadata.get("managedFields", ())
         times = [m["time"] for m in managers if "time" in m and "f:spec" in m.get("fieldsV1", ())]
         edited = instant(max(times)) if times else created
-    job = Job(
+    return Job(
         uid=metadata["uid"],
         namespace=sys.intern(metadata["namespace"]),
         name=metadata["name"],
@@ -75,12 +76,15 @@ def read_job(body: Mapping[str, Any], calendars: Calendars, now: float) -> Job:
         suspended=raw.get("suspend") is True,
         asks=asks_of(body),
     )
+
+
+def with_spec(job: Job, raw: Mapping[str, Any]) -> Job:
     try:
         spec = parse_spec(raw)
         check_namespace(spec, job.namespace)
     except Invalid as error:
         return replace(job, problem=Problem("InvalidSpec", str(error)))
-    return with_calendars(replace(job, spec=spec, timing=sys.intern(timing_hash(spec))), calendars, now)
+    return replace(job, spec=spec, timing=sys.intern(timing_hash(spec)))
 
 
 def with_calendars(job: Job, calendars: Calendars, now: float) -> Job:

@@ -1,11 +1,16 @@
 """Every metric that the operator exports. Only the leader reports on the fleet, so sums never double."""
 
+from collections.abc import Container
+
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
 ATTEMPTS = Counter("recur_attempts", "Attempts that ended.", ["job_namespace", "outcome"])
 SKIPS = Counter("recur_skips", "Occurrences that did not run.", ["job_namespace", "reason"])
+HISTORY_EVICTED = Counter(
+    "recur_history_evicted", "Records that history gave up before their retention ended.", ["job_namespace"]
+)
 LATENESS = Histogram(
     "recur_lateness_seconds",
     "From when an attempt was due to when it started.",
@@ -40,3 +45,22 @@ JOB_HEALTHY = ("recur_job_healthy", "0 if the job's Healthy condition is False, 
 JOB_PAUSED = ("recur_job_paused", "1 if failures have paused the job.", _JOB)
 JOB_READY = ("recur_job_ready", "0 if the job's spec is invalid or a calendar is missing, else 1.", _JOB)
 JOB_INFO = ("recur_job_info", "The job's phase, and why it is unwell if it is.", [*_JOB, "phase", "reason"])
+
+
+def forget_namespaces(served: Container[str], absent_before: Container[str]) -> set[str]:
+    """Removes the series of namespaces that have no job now, and had none at the last call.
+
+    Returns those that have none now. The wait lets Prometheus scrape their last counts.
+    """
+    absent = set()
+    for counter in (ATTEMPTS, SKIPS, HISTORY_EVICTED):
+        labelled = {
+            sample.labels["job_namespace"] for family in counter.collect() for sample in family.samples
+        }
+        for namespace in labelled:
+            if namespace in served:
+                continue
+            absent.add(namespace)
+            if namespace in absent_before:
+                counter.remove_by_labels({"job_namespace": namespace})
+    return absent

@@ -15,6 +15,14 @@ class _Stored(msgspec.Struct, rename="camel", frozen=True, omit_defaults=True, g
     pass
 
 
+class Health(_Stored, frozen=True):
+    """An outcome that says something about the job."""
+
+    outcome: Outcome
+    reason: str
+    message: str
+
+
 class Run(_Stored, frozen=True):
     """The work for one occurrence, and where its attempts stand."""
 
@@ -28,6 +36,7 @@ class Run(_Stored, frozen=True):
     deferrals: int = 0
     counted: bool = False  # among the job's started runs
     resend: bool = False  # its last attempt may never have left, so no later occurrence replaces it
+    unconfirmed: bool = False  # none of its earlier attempts is known to have left
     last_success: int | None = None
     origins: tuple[int, ...] = ()  # the occurrences that calendars put on this instant
 
@@ -46,6 +55,9 @@ class Attempt(_Stored, frozen=True):
     object: ObjectRef | None = None
     fresh: bool = False  # the claim moved the job's cursor
     previous: int | None = None  # the occurrence started before it
+    exclusive: bool = False  # nothing else of its job may start while the receiver could be at work on it
+    stuck: Health | None = None  # why its Job's pod cannot start
+    blocking: bool = False  # it has run for long, and held up an occurrence
 
 
 class Record(_Stored, frozen=True):
@@ -86,14 +98,6 @@ class Request(_Stored, frozen=True):
     @property
     def finished(self) -> bool:
         return self.cursor >= self.until
-
-
-class Health(_Stored, frozen=True):
-    """The last outcome that says something about the job."""
-
-    outcome: Outcome
-    reason: str
-    message: str
 
 
 class Problem(_Stored, frozen=True):
@@ -139,26 +143,32 @@ class State(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     handled_run: str | None = None
     handled_resume: str | None = None
     paused: float | None = None
+    paused_until: float | None = None
+    pauses: int = 0  # since a run last succeeded
     completed: float | None = None
     verdict: str | None = None  # how a one-shot went
 
     run_count: int = 0
     scheduled_count: int = 0
     series_count: int = 0
-    consecutive_failures: int = 0
+    consecutive_failures: int = 0  # transient ones, since the last success or pause
+    failures: int = 0  # of any kind, since the last success
     last_scheduled: int | None = None
     last_success: float | None = None
     last_success_scheduled: int | None = None
     claims: int = 0
     counted: int = 0  # the order of the newest attempt whose result was counted
-    health: Health | None = None
+    health: Health | None = None  # the last result, or a later occurrence that was dropped
+    cost: int = 0  # occurrences lost to the job's own runs, since the last run that cost none
+    cost_at: float = 0
+    cost_reason: str | None = None
 
     # The newest record, after any that history may still lack: a crash loses neither them nor the change.
     records: tuple[Record, ...] = ()
 
 
 class Result(msgspec.Struct, frozen=True, gc=False):
-    """What became of an attempt. No field but `response` holds anything that a receiver or a Secret said."""
+    """What became of an attempt. No field holds the value of a Secret."""
 
     outcome: Outcome | Literal["Unsent"]
     reason: str = ""

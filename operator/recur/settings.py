@@ -66,6 +66,10 @@ def _size(text: str) -> int:
     return int(match[1]) * _SIZES[match[2] or ""]
 
 
+def _optional_duration(text: str) -> float | None:
+    return seconds(text) if text else None
+
+
 def _level(text: str) -> str:
     if text.upper() not in ("DEBUG", "INFO", "WARNING", "ERROR"):
         raise ValueError(f"{text!r} is not debug, info, warning or error")
@@ -93,14 +97,17 @@ class Settings:
     suspend_all: bool = _setting(_flag, "false", "Mirror jobs, but fire nothing.")
     allow_networks: tuple[Network, ...] = _setting(_networks, "", "Non-public CIDRs that jobs may reach.")
     shared_namespaces: tuple[str, ...] = _setting(_names, "", "Namespaces whose Services any job may reach.")
+    mesh: bool = _setting(_flag, "false", "Requests pass through a service mesh's sidecar.")
     drain_timeout: float = _setting(seconds, "150s", "How long a stopping replica finishes its attempts.")
-    resume_after: float = _setting(seconds, "0", "Ends pauses of jobs that set no resumeAfter. 0: never.")
+    resume_after: float | None = _setting(
+        _optional_duration, "", "The pause of jobs that set no resumeAfter. Default: 1m, doubling to 15m."
+    )
     max_in_flight: int = _setting(_positive, "2000", "Attempts in flight in all.")
     max_in_flight_per_namespace: int = _setting(_positive, "1000", "Attempts in flight for one namespace.")
     max_in_flight_per_destination: int = _setting(_positive, "500", "Attempts in flight to one host:port.")
     history_retention: float = _setting(seconds, "30d", "How long records other than failures are kept.")
     history_failure_retention: float = _setting(seconds, "90d", "How long records of failures are kept.")
-    history_max_bytes: int = _setting(_size, "2Gi", "Past this size the oldest successes are dropped.")
+    history_max_bytes: int = _setting(_size, "2Gi", "Past this size the largest namespace loses records.")
     status_rate: int = _setting(_positive, "50", "Routine status writes a second.")
     max_job_metrics: int = _setting(_count, "1000", "Jobs that get series of their own, unhealthy first.")
     log_level: str = _setting(_level, "info", "debug, info, warning or error.")

@@ -117,3 +117,10 @@ def test_every_field_is_described_and_none_has_a_stored_default(file):
         schema = pending.pop()
         assert schema["description"] and "default" not in schema
         pending += schema.get("items", schema).get("properties", {}).values()
+
+
+@pytest.mark.parametrize("password", ["pw#1", "a/b", "what?"])
+def test_a_password_that_needs_encoding_is_named_and_not_shown(password):
+    with pytest.raises(Invalid, match=r"has a password with .* percent-encode") as refused:
+        parse_spec({"schedule": "@daily", "http": {"url": f"http://svc:{password}@example.com/run"}})
+    assert password not in str(refused.value)

@@ -7,12 +7,12 @@ groups:
       - alert: RecurJobPaused
         expr: |
           max by (namespace, job, job_namespace, name) (last_over_time(recur_job_paused{job="recur"}[2m])) == 1
-        for: 1m
+        for: 5m # longer than the first pauses, which end by themselves
         labels: {severity: warning}
         annotations:
           summary: A job is paused after too many failures.
           description: >-
-            {{ $labels.job_namespace }}/{{ $labels.name }} runs no more until it is resumed.
+            {{ $labels.job_namespace }}/{{ $labels.name }} starts no new run until its pause ends.
             See: kubectl recur history -n {{ $labels.job_namespace }} {{ $labels.name }}
 
       - alert: RecurJobFailing
@@ -20,11 +20,11 @@ groups:
         expr: |
           min by (namespace, job, job_namespace, name) (last_over_time(recur_job_healthy{job="recur"}[2m])) == 0
           unless on (namespace, job, job_namespace, name)
-          last_over_time(recur_job_info{job="recur", phase=~"Paused|Suspended|Invalid"}[2m])
+          last_over_time(recur_job_info{job="recur", phase=~"Suspended|Invalid"}[2m])
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: A job failed and has not succeeded since.
+          summary: A job fails, loses occurrences or is stuck.
           description: >-
             {{ $labels.job_namespace }}/{{ $labels.name }} is failing
             {{- with printf `recur_job_info{job="recur", job_namespace=%q, name=%q}` $labels.job_namespace $labels.name | query }}
@@ -94,6 +94,15 @@ groups:
         annotations:
           summary: Calls to MongoDB keep failing.
           description: "{{ $value | humanize }} calls a second from {{ $labels.job }} fail."
+
+      - alert: RecurHistoryEvicted
+        expr: |
+          sum by (namespace, job, job_namespace) (rate(recur_history_evicted_total{job="recur"}[15m])) > 0
+        for: 5m
+        labels: {severity: info}
+        annotations:
+          summary: History is full, and loses records before their retention ends.
+          description: The namespace {{ $labels.job_namespace }} is losing its oldest records.
 
       - alert: RecurClockSkew
         expr: |

@@ -27,3 +27,21 @@ capabilities: {drop: [ALL]}
 {{- define "recur.mongodbPassword" -}}
 {name: {{ index . 1 }}, valueFrom: {secretKeyRef: {name: {{ include "recur.mongodbName" (first .) }}{{ last . }}, key: password}}}
 {{- end }}
+
+{{/* The labels and annotations that keep sidecars out of the pods. */}}
+{{- define "recur.meshOptOut" -}}
+{{- if (.Values.mesh).enabled -}}
+{labels: {}, annotations: {}}
+{{- else -}}
+labels: {sidecar.istio.io/inject: "false", kuma.io/sidecar-injection: disabled}
+annotations: {linkerd.io/inject: disabled, consul.hashicorp.com/connect-inject: "false"}
+{{- end -}}
+{{- end }}
+
+{{/* A pod's metadata. Takes (list $ COMPONENT VALUES), where VALUES has its own labels and annotations. */}}
+{{- define "recur.podMetadata" -}}
+{{- $own := last . -}}
+{{- $metadata := dict "labels" (include "recur.selector" (initial .) | fromYaml) "annotations" dict -}}
+{{- $given := dict "labels" ($own.podLabels | default dict) "annotations" ($own.podAnnotations | default dict) -}}
+{{- merge $metadata (deepCopy $given) (include "recur.meshOptOut" (first .) | fromYaml) | toYaml -}}
+{{- end }}

@@ -28,7 +28,9 @@ subjects:
 - {apiGroups: [recur.dev], resources: [recurringjobs/status], verbs: [patch]}
 - {apiGroups: [recur.dev], resources: [calendars], verbs: [list, watch]}
 - {apiGroups: [batch], resources: [jobs], verbs: [create, get, list, watch, delete]}
-- {apiGroups: [""], resources: [events], verbs: [create]}
+- {apiGroups: [""], resources: [events], verbs: [create, list]}
+- {apiGroups: [""], resources: [pods], verbs: [list]}
+- {apiGroups: [""], resources: [pods/log], verbs: [get]}
 - {apiGroups: [""], resources: [secrets], verbs: [get]}
 {{- /* A rule with no resourceNames would allow every name. */}}
 {{- with .Values.rbac.runnerServiceAccounts }}

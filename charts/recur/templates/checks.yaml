@@ -50,3 +50,13 @@
     {{- fail (printf "alerts.disabled names %s, which is none of %s" . (join ", " $alerts)) }}
   {{- end }}
 {{- end }}
+
+{{- if not (.Values.mesh).enabled }}
+  {{- $optOut := include "recur.meshOptOut" . | fromYaml }}
+  {{- $given := merge dict .Values.podLabels .Values.podAnnotations }}
+  {{- range $name, $value := merge $optOut.labels $optOut.annotations }}
+    {{- if ne $value (get $given $name | default $value) }}
+      {{- fail (printf "podLabels or podAnnotations sets %s, which asks for a sidecar: set mesh.enabled=true" $name) }}
+    {{- end }}
+  {{- end }}
+{{- end }}

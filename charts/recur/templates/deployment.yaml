@@ -14,11 +14,7 @@ spec:
   selector:
     matchLabels: {{- toYaml $selector | nindent 6 }}
   template:
-    metadata:
-      labels: {{- merge (dict) $selector .Values.podLabels | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
-      annotations: {{- toYaml . | nindent 8 }}
-      {{- end }}
+    metadata: {{- include "recur.podMetadata" (list . "operator" .Values) | nindent 6 }}
     spec:
       serviceAccountName: {{ include "recur.serviceAccountName" . | quote }}
       automountServiceAccountToken: true
@@ -53,6 +49,9 @@ spec:
               value: ":8080"
             - name: RECUR_LEASE_NAMESPACE
               value: {{ .Release.Namespace | quote }}
+            {{- if (.Values.mesh).enabled }}
+            - {name: RECUR_MESH, value: "true"}
+            {{- end }}
             {{- range $name, $value := .Values.settings }}
             {{- if kindIs "slice" $value }}{{ $value = join "," $value }}{{ end }}
             {{- if kindIs "float64" $value }}{{ $value = int64 $value }}{{ end }}
@@ -94,9 +93,9 @@ spec:
             {{- toYaml . | nindent 12 }}
             {{- end }}
       volumes:
-        # In memory, because the keys of jobs' client certificates pass through it.
+        # In memory, because the keys of jobs' client certificates pass through it. It also holds CA bundles.
         - name: tmp
-          emptyDir: {medium: Memory, sizeLimit: 16Mi}
+          emptyDir: {medium: Memory, sizeLimit: 64Mi}
         {{- with .Values.externalMongodb.tlsSecret }}
         - name: mongodb-tls
           secret: {secretName: {{ quote . }}}

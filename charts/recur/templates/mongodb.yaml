@@ -15,11 +15,7 @@ spec:
   selector:
     matchLabels: {{- include "recur.selector" (list . "mongodb") | nindent 6 }}
   template:
-    metadata:
-      labels: {{- include "recur.selector" (list . "mongodb") | nindent 8 }}
-      {{- with $mongodb.podAnnotations }}
-      annotations: {{- toYaml . | nindent 8 }}
-      {{- end }}
+    metadata: {{- include "recur.podMetadata" (list . "mongodb" $mongodb) | nindent 6 }}
     spec:
       serviceAccountName: {{ $name }}
       automountServiceAccountToken: false

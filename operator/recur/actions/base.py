@@ -5,10 +5,11 @@ from typing import Protocol
 
 from recur.api.status import ObjectRef
 from recur.job import Job
-from recur.model import Attempt, Result, Run
+from recur.model import Attempt, Health, Result, Run
 
 API_SERVER = "kubernetes"  # the destination of every attempt that creates an object
 CREATES_IN_FLIGHT = 100  # enough for etcd to commit them in groups; more would only queue
+DELETED = Result("Failed", "Deleted", "The object was deleted before its result was seen")
 
 
 class Work(Protocol):
@@ -17,12 +18,17 @@ class Work(Protocol):
     job: Job
     attempt: Attempt
     prepared: object
+    latest: Job  # as it has been edited since
+    may_replace: bool  # a Job that has not started, by one from the latest template
 
     def may_send(self) -> bool:
         """Ask just before anything leaves. If the answer is no, return UNSENT."""
 
     def follow(self, created: ObjectRef) -> None:
         """The object exists and has no result yet."""
+
+    def report_stuck(self, why: Health | None) -> None:
+        """The Job's pod cannot start, or now can."""
 
 
 class Action:
@@ -36,6 +42,9 @@ class Action:
 
     async def perform(self, work: Work) -> Result:
         raise NotImplementedError
+
+    def edited(self, work: Work) -> None:
+        """`work.latest` or `work.may_replace` has changed."""
 
     async def discard(self, job: Job, created: ObjectRef) -> None:
         """Ends what a replaced attempt left running."""

@@ -4,17 +4,18 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from recur.actions.base import CREATES_IN_FLIGHT, Action, Work
+from recur.actions.base import CREATES_IN_FLIGHT, DELETED, Action, Work
+from recur.actions.follower import Follower
 from recur.actions.manifests import job_manifest, object_name
 from recur.actions.objects import STRICT, Objects, is_footing
 from recur.api.status import ObjectRef
 from recur.cache import Cache
 from recur.job import Job
 from recur.kube.client import ApiError, Kube, Object
-from recur.kube.jobs import JobWatch, Seen, summarize
+from recur.kube.jobs import JobWatch, summarize
+from recur.kube.pods import Pods
+from recur.lanes import Lanes
 from recur.model import Problem, Result, Run
-
-DELETED = Result("Failed", "Deleted", "The object was deleted before its result was seen")
 
 
 class JobAction(Action):
@@ -22,6 +23,8 @@ class JobAction(Action):
 
     def __init__(self, kube: Kube, watch: JobWatch) -> None:
         self._kube, self._watch = kube, watch
+        self._pods = Pods(kube)
+        self._pod_reads: Lanes[str] = Lanes(4)  # for each namespace
         self._connections = Cache(kube.open_connections, 5)
         self._crowd = 0, 0  # the second for which Jobs were last prepared, and how many
 
@@ -35,23 +38,27 @@ class JobAction(Action):
     async def perform(self, work: Work) -> Result:
         job = work.job
         manifest = work.prepared if isinstance(work.prepared, dict) else _manifest(job, work.attempt.run)
-        if work.attempt.adopted and (result := self._result_of_deleted(work)):
-            return result
-        found, _ = await self._jobs(job).obtain(work, manifest)
-        if found is None:
-            return self._result_of_deleted(work) or DELETED
-        name, seen = found["metadata"]["name"], summarize(found)
-        del found, manifest  # a Job may run for days
-        if seen.succeeded is not None:
-            return replace(_result(name, seen), ended=seen.ended)
+        name, jobs = object_name(job, work.attempt.run), self._jobs(job)
+        follower = Follower(work, name, jobs, self._watch, self._pods, self._pod_reads)
+        seen = self._watch.result_of_deleted(job.uid, name) if work.attempt.adopted else None
+        if seen is None:
+            try:
+                found, _ = await jobs.obtain(work, manifest)
+            except ApiError:  # the Job is known to have been made, so it can be followed unseen
+                pass
+            else:
+                seen = summarize(found) if found else self._watch.result_of_deleted(job.uid, name)
+                if seen is None:
+                    return DELETED
+                del found
+        del manifest  # a Job may run for days
+        if seen and seen.succeeded is not None:
+            return replace(await follower.result(seen), ended=seen.ended)
         work.follow(ObjectRef("batch/v1", "Job", name))
-        ended = await self._watch.end_of(job.uid, job.namespace, name)
-        return _result(name, ended) if ended else DELETED
+        return await follower.follow(seen)
 
-    def _result_of_deleted(self, work: Work) -> Result | None:
-        name = object_name(work.job, work.attempt.run)
-        seen = self._watch.result_of_deleted(work.job.uid, name)
-        return replace(_result(name, seen), ended=seen.ended) if seen else None
+    def edited(self, work: Work) -> None:
+        self._watch.wake(work.job.uid, object_name(work.job, work.attempt.run))
 
     async def discard(self, job: Job, created: ObjectRef) -> None:
         await self._jobs(job).discard(created.name)
@@ -91,9 +98,3 @@ class JobAction(Action):
 def _manifest(job: Job, run: Run) -> Object | None:
     template = job.spec.job_template if job.spec and job.schedule else None
     return None if template is None else job_manifest(job, template, run)
-
-
-def _result(name: str, seen: Seen) -> Result:
-    if seen.succeeded:
-        return Result("Succeeded", "Succeeded", object_name=name)
-    return Result("Failed", "JobFailed", f"Job {name} failed: {seen.message}", object_name=name)

@@ -3,6 +3,9 @@
 import copy
 import re
 from collections.abc import Mapping
+from hashlib import blake2b
+
+import msgspec
 
 from recur import api
 from recur.actions.variables import expand_all, variables
@@ -19,6 +22,11 @@ def object_name(job: Job, run: Run) -> str:
     """The same for every attempt of a run, so that a second create collides with the first."""
     suffix = run_id(job.uid, run.scheduled, run.request)[-12:]
     return f"{job.name.replace('.', '-')[: _NAME_LIMIT - len(suffix) - 1].rstrip('-')}-{suffix}"
+
+
+def template_hash(job: Job) -> str:
+    template = job.spec.job_template if job.spec else None
+    return blake2b(msgspec.json.encode(template, order="sorted"), digest_size=8).hexdigest()
 
 
 def job_manifest(job: Job, template: Object, run: Run) -> Object:
@@ -41,7 +49,8 @@ def job_manifest(job: Job, template: Object, run: Run) -> Object:
     given = {
         # The API server would do this itself, but only for a Job with no label at all.
         "labels": own.get("labels") or _mapping(pod.get("metadata")).get("labels"),
-        "annotations": _mapping(own.get("annotations")) | {_CRONJOB_TIME: values["RECUR_SCHEDULED_TIME"]},
+        "annotations": _mapping(own.get("annotations"))
+        | {_CRONJOB_TIME: values["RECUR_SCHEDULED_TIME"], api.TEMPLATE_HASH: template_hash(job)},
     }
     metadata = _metadata(job, run, values, given) | {"ownerReferences": [owner]}
     return {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec}

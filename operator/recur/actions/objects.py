@@ -1,15 +1,16 @@
 """Creating, finding and deleting the one object of a run, whatever its kind."""
 
-import asyncio
 from dataclasses import dataclass
+from functools import partial
 
 from recur.actions.base import Ended, Work, deferred, failed
 from recur.actions.manifests import object_name, role_for
 from recur.api import SERIES_LABEL
 from recur.job import Job
-from recur.kube.client import ApiError, Kube, Object, path
+from recur.kube.client import ApiError, Kube, Object, path, through_outage
 from recur.model import UNSENT
 
+PATIENCE = 30  # seconds for which one call waits out trouble with the API server
 STRICT = {"fieldValidation": "Strict"}
 _UNCHECKED = {"fieldValidation": "Ignore"}
 _NOT_THE_TEMPLATE = (
@@ -43,13 +44,18 @@ class Objects:
         return path(self.api_version, self.plural, self.job.namespace, name)
 
     async def obtain(self, work: Work, manifest: Object | None) -> tuple[Object | None, bool]:
-        """The attempt's object, created now unless it exists, and whether it is new. None if it is gone."""
+        """The attempt's object, created now unless it exists, and whether it is new. None if it is gone.
+
+        Raises ApiError only if an object that is known to have been made cannot be read for now.
+        """
         attempt = work.attempt
         name = object_name(self.job, attempt.run)
         if attempt.adopted or manifest is None:
             try:
                 found = await self.find(name)
             except ApiError as error:
+                if attempt.object and error.passing:
+                    raise
                 raise (
                     failed("Forbidden", self.explain(error)) if attempt.object else Ended(UNSENT)
                 ) from None
@@ -78,7 +84,9 @@ class Objects:
             try:
                 if found := await self.find(manifest["metadata"]["name"]):
                     return found
-            except ApiError:
+            except ApiError as unread:
+                if unread.passing:
+                    raise deferred("ApiUnavailable", str(unread)[:500]) from None
                 if exists:
                     return manifest  # the account may create but not look; the name is proof enough
             else:
@@ -90,26 +98,20 @@ class Objects:
             raise deferred("QuotaExceeded" if "quota" in str(error) else "ApiUnavailable", str(error)[:500])
         raise failed("Rejected", f"The API server refused the object: {str(error)[:500]}")
 
-    async def find(self, name: str) -> Object | None:
-        """The object, if it exists and is this job's. Waits out an API server that is away."""
-        while True:
-            try:
-                found = await self.kube.request("GET", self.path(name), impersonate=self.user)
-            except ApiError as error:
-                if error.status == 404:
-                    return None
-                if not error.passing:
-                    raise
-                await asyncio.sleep(1)
-            else:
-                return (
-                    found
-                    if (found["metadata"].get("labels") or {}).get(SERIES_LABEL) == self.job.uid
-                    else None
-                )
+    async def find(self, name: str, patience: float = PATIENCE) -> Object | None:
+        """The object, if it exists and is this job's."""
+        try:
+            get = partial(self.kube.request, "GET", self.path(name), impersonate=self.user)
+            found = await through_outage(get, patience)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+        return found if (found["metadata"].get("labels") or {}).get(SERIES_LABEL) == self.job.uid else None
 
-    async def delete(self, name: str) -> None:
-        options = {"propagationPolicy": "Background"}  # or a Job's pods would be left running
+    async def delete(self, name: str, uid: str | None = None) -> None:
+        options: Object = {"propagationPolicy": "Background"}  # or a Job's pods would be left running
+        options |= {"preconditions": {"uid": uid}} if uid else {}
         try:
             await self.kube.request("DELETE", self.path(name), options, impersonate=self.user)
         except ApiError as error:
@@ -117,14 +119,8 @@ class Objects:
                 raise
 
     async def discard(self, name: str) -> None:
-        while await self.find(name):
-            try:
-                return await self.delete(name)
-            except ApiError as error:
-                if not error.passing:
-                    raise
-                await asyncio.sleep(1)
-        return None
+        if await self.find(name):
+            await through_outage(partial(self.delete, name), PATIENCE)
 
     def explain(self, error: ApiError) -> str:
         return (self.account and role_for(str(error), self.job.namespace, self.account)) or str(error)[:500]

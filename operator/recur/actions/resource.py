@@ -3,21 +3,21 @@
 import asyncio
 import time
 from collections.abc import Collection
+from functools import partial
 
 import msgspec
 
-from recur.actions.base import Action, Ended, Work, deferred, failed
-from recur.actions.job import DELETED
+from recur.actions.base import DELETED, Action, Ended, Work, deferred, failed
 from recur.actions.manifests import resource_manifest
-from recur.actions.objects import Objects
+from recur.actions.objects import PATIENCE, Objects
 from recur.api import SCHEDULED_TIME, SERIES_LABEL
 from recur.api.actions import Resource, Until
 from recur.api.fieldpath import lookup
 from recur.api.status import ObjectRef
 from recur.api.values import seconds
 from recur.job import Job
-from recur.kube.client import MERGE_PATCH, ApiError, Kube, Object
-from recur.model import Result
+from recur.kube.client import MERGE_PATCH, ApiError, Kube, Object, through_outage
+from recur.model import UNSENT, Result
 
 _SLOWEST_POLL = 15
 _UNFOLLOWED = Result("Cancelled", "SpecChanged", "The spec no longer says how to follow the run's object")
@@ -51,35 +51,37 @@ class ResourceAction(Action):
         resource, made = job.spec.resource if job.spec and job.schedule else None, attempt.object
         if resource is None or (made and made.kind != resource.template["kind"]):
             return _UNFOLLOWED
-        objects, has_status = await self._objects(job, attempt.adopted, made)
+        if made:
+            return await self._follow(work, made, resource.until, at_once=True)
+        try:
+            objects, has_status = await self._objects(job)
+        except ApiError as error:
+            raise (Ended(UNSENT) if attempt.adopted else deferred("ApiUnavailable", str(error))) from None
         manifest = resource_manifest(job, resource.template, attempt.run)
         found, new = await objects.obtain(work, manifest)
         if found is None:
             return DELETED
         name, first = found["metadata"]["name"], manifest.get("status")
-        try:
-            if first and has_status and not attempt.object and (new or not found.get("status")):
-                found = await self._write_status(objects, name, first)
-            succeeded = verdict(resource.until, found)
-            if succeeded is None and resource.until:
-                work.follow(ObjectRef(manifest["apiVersion"], manifest["kind"], name))
-                return await self._wait(objects, name, resource.until, attempt.running_since)
-        except ApiError as error:
-            reason = "Forbidden" if error.status == 403 else "Rejected"
-            return Result(
-                "Failed", reason, f"Created {name}, but: {objects.explain(error)}", object_name=name
-            )
-        return _result(name, bool(succeeded))
+        if first and has_status and (new or not found.get("status")):
+            try:
+                found = await self._write_status(objects, name, first, resource.until)
+            except ApiError as error:  # a retry finds the same object, and writes its status again
+                return _refused(objects, name, error)
+        if (succeeded := verdict(resource.until, found)) is not None:
+            return _result(name, succeeded)
+        made = ObjectRef(manifest["apiVersion"], manifest["kind"], name)
+        work.follow(made)
+        return await self._follow(work, made, resource.until, at_once=False)
 
     async def discard(self, job: Job, created: ObjectRef) -> None:
-        objects, _ = await self._objects(job, True, created)
+        objects, _ = await through_outage(partial(self._objects, job, created), PATIENCE)
         await objects.discard(created.name)
 
     async def tidy(self, job: Job, in_use: Collection[str]) -> None:
         resource = _resource(job)
         if resource.history_limit is None:
             return
-        objects, _ = await self._objects(job, insist=False)
+        objects, _ = await self._objects(job)
         try:
             made = await self._kube.list(
                 objects.path(), f"{SERIES_LABEL}={job.uid}", impersonate=objects.user
@@ -94,21 +96,15 @@ class ResourceAction(Action):
         except ApiError as error:
             raise ApiError(error.status, objects.explain(error)) from None
 
-    async def _objects(self, job: Job, insist: bool, made: ObjectRef | None = None) -> tuple[Objects, bool]:
+    async def _objects(self, job: Job, made: ObjectRef | None = None) -> tuple[Objects, bool]:
         """Those of the template's kind, or of an object that exists: the template may have changed since."""
         resource = _resource(job)
         api_version = made.api_version if made else resource.template["apiVersion"]
         kind = made.kind if made else resource.template["kind"]
-        while True:
-            try:
-                served = await self._kube.describe(api_version, kind)
-                break
-            except ApiError as error:
-                if not error.passing:
-                    raise failed("Rejected", str(error)) from None
-                if not insist:
-                    raise deferred("ApiUnavailable", str(error)) from None
-                await asyncio.sleep(1)
+        try:
+            served = await self._kube.describe(api_version, kind)
+        except ApiError as error:
+            raise (error if error.passing else failed("Rejected", str(error))) from None
         if served is None and made:
             raise Ended(DELETED)
         if served is None:
@@ -119,36 +115,49 @@ class ResourceAction(Action):
             "hasStatus"
         ]
 
-    async def _write_status(self, objects: Objects, name: str, status: object) -> Object:
-        while True:
-            try:
-                return await self._kube.request(
-                    "PATCH",
-                    f"{objects.path(name)}/status",
-                    {"status": status},
-                    content_type=MERGE_PATCH,
-                    impersonate=objects.user,
-                )
-            except ApiError as error:
-                if not error.passing:
-                    raise
-                await asyncio.sleep(1)
+    async def _write_status(self, objects: Objects, name: str, status: object, until: Until | None) -> Object:
+        patience = min(PATIENCE, seconds(until.timeout) if until and until.timeout else PATIENCE)
+        where, body = f"{objects.path(name)}/status", {"status": status}
+        write = partial(
+            self._kube.request, "PATCH", where, body, content_type=MERGE_PATCH, impersonate=objects.user
+        )
+        return await through_outage(write, patience)
 
-    async def _wait(self, objects: Objects, name: str, until: Until, since: float) -> Result:
-        """Polls, which asks only `get` of the account, and less often the longer it takes."""
-        deadline = since + seconds(until.timeout) if until.timeout else float("inf")
+    async def _follow(self, work: Work, made: ObjectRef, until: Until | None, at_once: bool) -> Result:
+        """Polls, which asks only `get` of the account, and less often the longer it takes.
+
+        An adopted object is read `at_once`, and counts as running only if that shows no result.
+        """
+        name, since = made.name, work.attempt.running_since
+        deadline = since + seconds(until.timeout) if until and until.timeout else float("inf")
         while True:
-            now = time.time()
-            await asyncio.sleep(min(max(0.25, (now - since) / 10), _SLOWEST_POLL, max(0, deadline - now)))
-            found = await objects.find(name)
-            if found is None:
-                return DELETED
-            if (succeeded := verdict(until, found)) is not None:
-                return _result(name, succeeded)
-            if time.time() >= deadline:
+            now, objects = time.time(), None
+            if not at_once:
+                await asyncio.sleep(min(max(0.25, (now - since) / 10), _SLOWEST_POLL, max(0, deadline - now)))
+            try:
+                objects, _ = await self._objects(work.job, made)
+                found = await objects.find(name, patience=0)
+            except ApiError as error:
+                if objects and not error.passing:
+                    return _refused(objects, name, error)
+            else:
+                if found is None:
+                    return DELETED
+                if (succeeded := verdict(until, found)) is not None:
+                    return _result(name, succeeded)
+            if until and time.time() >= deadline:
                 return Result(
                     "Failed", "Timeout", f"{name} had no result within {until.timeout}", object_name=name
                 )
+            if at_once:
+                work.follow(made)
+                at_once = False
+
+
+def _refused(objects: Objects, name: str, error: ApiError) -> Result:
+    reason = "ApiUnavailable" if error.passing else "Forbidden" if error.status == 403 else "Rejected"
+    message = f"Created {name}, but: {objects.explain(error)}"
+    return Result("Failed", reason, message, transient=error.passing, object_name=name)
 
 
 def _resource(job: Job) -> Resource:

@@ -17,6 +17,7 @@ RESUME_REQUESTED_AT = f"{GROUP}/resume-requested-at"
 SERIES_LABEL = f"{GROUP}/series"
 SCHEDULED_TIME = f"{GROUP}/scheduled-time"
 OCCURRENCE_DATE = f"{GROUP}/occurrence-date"
+TEMPLATE_HASH = f"{GROUP}/template-hash"
 RUN_ID = f"{GROUP}/run-id"
 LAST_SUCCESS_TIME = f"{GROUP}/last-success-time"
 

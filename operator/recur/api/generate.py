@@ -51,8 +51,8 @@ def _job_version() -> dict[str, Any]:
             _column("Last Run", ".status.lastScheduleTime", "date"),
             _column("Next Run", ".status.nextRunTime"),  # as a date, a time to come would show as invalid
             _AGE,
-            _column("Failures", ".status.consecutiveFailures", "integer", priority=1),
-            _column("Message", '.status.conditions[?(@.type=="Ready")].message', priority=1),
+            _column("Failures", ".status.failuresSinceSuccess", "integer", priority=1),
+            _column("Message", ".status.message", priority=1),
         ],
         "subresources": {"status": {}},
         "schema": {"openAPIV3Schema": _root(about, spec=spec, status=status)},

@@ -78,15 +78,15 @@ _SCHEDULE = [
 ]
 
 _SHORT = "^[0-9]{1,6}(h|m|s)([0-9]{1,6}(m|s)){0,2}$"  # durations that CEL can read as well
+_DURATION = "^(0|([0-9.]+(ns|us|\u00b5s|ms|s|m|h|d))+)$"
+_NOT_A_DURATION = "is not a duration; write a number and a unit, as in 90s or 1h30m"
 _UTC = "^[0-9-]{10}(T[0-9:]{8}Z)?$"  # times of one length that sort as text
 
 # By the name of a format, as `recur.api.fields` gives it.
 BY_FORMAT: dict[str, list[Rule]] = {
-    "duration": [
-        _about_value(
-            _matches("^(0|([0-9.]+(ns|us|\u00b5s|ms|s|m|h|d))+)$"),
-            "is not a duration; write a number and a unit, as in 90s or 1h30m",
-        )
+    "duration": [_about_value(_matches(_DURATION), _NOT_A_DURATION)],
+    "duration or 0": [
+        {"rule": f"type(self) == int ? self == 0 : {_matches(_DURATION)}", "message": f"it {_NOT_A_DURATION}"}
     ],
     "time": [
         _about_value(

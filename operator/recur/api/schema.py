@@ -37,7 +37,7 @@ def _schema(kind: inspect.Type) -> Schema:
             return _with_rules(schema, BY_FORMAT.get((kind.extra or {}).get("format", "")))
         case inspect.UnionType():
             members = [member for member in kind.types if not isinstance(member, inspect.NoneType)]
-            return _schema(members[0]) if len(members) == 1 else {_EITHER: True, "maxLength": 16}
+            return _schema(members[0]) if len(members) == 1 else {_EITHER: True, "maxLength": 64}
         case inspect.StructType():
             name = kind.cls.__name__
             schema = _given(

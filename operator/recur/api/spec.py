@@ -150,12 +150,20 @@ class Spec(Model, frozen=True):
     successful_jobs_history_limit: Annotated[Count, Meta(description="Jobs to keep that succeeded.")] = 3
     failed_jobs_history_limit: Annotated[Count, Meta(description="Jobs to keep that failed.")] = 1
 
+    keep_output: Annotated[
+        bool,
+        Meta(
+            description="History keeps a failed pod's log, and a response even if the request used a Secret."
+        ),
+    ] = False
+
     retry: Annotated[Retry, Meta(description="How transient failures are tried again.")] = Retry()
     pause_after_failures: Annotated[
         Count, Meta(description="This many transient failures in a row pause the job. 0: never.")
     ] = 5
     resume_after: Annotated[
-        Duration | None, Meta(description="A pause ends by itself after this long. 0s: never.")
+        Annotated[int | str | None, Meta(extra={"format": "duration or 0"})],
+        Meta(description="How long a pause lasts. Unset: 1m, doubling up to 15m. 0: until it is resumed."),
     ] = None
     ttl_seconds_after_finished: Annotated[
         Count | None, Meta(description="A finished one-shot job is deleted after this many seconds.")

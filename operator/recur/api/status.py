@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
+RECENT = 10  # records in status
 Phase = Literal["Active", "Suspended", "Paused", "Completed", "Invalid"]
 Trigger = Literal["Schedule", "Manual", "Backfill"]
 Outcome = Literal[
@@ -75,6 +76,7 @@ class Status(_Shown, frozen=True):
     schedule: Annotated[str | None, Meta(description="The timing in short, for display.")] = None
     time_zone: Annotated[str | None, Meta(description="The zone in force, for display.")] = None
     last_result: Annotated[str | None, Meta(description="The last attempt's outcome, for display.")] = None
+    message: Annotated[str | None, Meta(description="What most needs attention, for display.")] = None
     next_run_time: Annotated[str | None, Meta(description="When the next run or retry starts.")] = None
     last_schedule_time: Annotated[str | None, Meta(description="The last occurrence started.")] = None
     last_successful_time: Annotated[str | None, Meta(description="When a run last succeeded.")] = None
@@ -87,7 +89,10 @@ class Status(_Shown, frozen=True):
         int | None, Meta(description="Those since the timing last changed: what maxRuns counts.")
     ] = None
     consecutive_failures: Annotated[
-        int | None, Meta(description="Transient failures since the last success.")
+        int | None, Meta(description="Transient failures since the last success or pause.")
+    ] = None
+    failures_since_success: Annotated[
+        int | None, Meta(description="Attempts that failed since the last success, in any way.")
     ] = None
     timing_hash: Annotated[str | None, Meta(description="Changes with the job's timing.")] = None
     active: Annotated[tuple[ActiveRun, ...], Meta(description="Attempts under way.")] = ()

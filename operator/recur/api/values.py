@@ -18,6 +18,13 @@ def seconds(text: str) -> float:
     return float(sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, text)))
 
 
+def spelled(length: float) -> str:
+    """A number of seconds as a duration, such as 1h30m."""
+    minutes, rest = divmod(round(length, 3), 60)
+    parts = (minutes // 60, "h"), (minutes % 60, "m"), (rest, "s")
+    return "".join(f"{number:g}{unit}" for number, unit in parts if number) or "0s"
+
+
 def instant(text: str) -> float:
     """An RFC 3339 instant, as seconds since the epoch."""
     try:

@@ -9,18 +9,17 @@ import click
 import msgspec
 
 from recur.api.base import Invalid
-from recur.api.status import RecentRun
+from recur.api.status import RECENT, RecentRun
 from recur.api.values import instant, seconds
 from recur.cli import options
 from recur.cli.cluster import Cluster
 from recur.cli.jobs import status_of
-from recur.cli.output import Failure, note, print_json, print_table
+from recur.cli.output import Failure, note, print_json, print_table, say
 from recur.settings import Unusable
 from recur.timing.moments import moment
 from recur.timing.zone import zone_named
 
 _HEADER = ("SCHEDULED", "TRIGGER", "ATTEMPT", "OUTCOME", "REASON", "DURATION", "HTTP", "OBJECT", "MESSAGE")
-_IN_STATUS = 10
 
 
 def _since(text: str) -> float:
@@ -43,12 +42,24 @@ def _row(record: RecentRun) -> tuple[object, ...]:
     return *start, duration, record.http_status, record.object_name, record.message
 
 
+def _print_responses(records: list[tuple[RecentRun, str | None]], every: bool) -> None:
+    """What receivers answered and pods logged: the newest, or all of it."""
+    kept = [(run, text) for run, text in records if text]
+    for run, text in kept if every else kept[:1]:
+        say("")
+        say(f"{'Log' if run.object_name else 'Response'} of {run.scheduled_time}, attempt {run.attempt}:")
+        for line in text.splitlines():
+            say(f"  {line.expandtabs()}")
+    if len(kept) > 1 and not every:
+        note(f"--responses shows {len(kept) - 1} more.")
+
+
 def _from_status(recent: tuple[RecentRun, ...], since: float | None, failed: bool) -> Iterable[RecentRun]:
     if failed:
         from recur.store.runs import FAILURES  # loads pymongo
 
-    if len(recent) >= _IN_STATUS:
-        note(f"Status holds the last {_IN_STATUS} records; set RECUR_MONGODB_URI to read all of them.")
+    if len(recent) >= RECENT or any(record.outcome == "Failed" for record in recent):
+        note(f"Status has the last {RECENT} records and no responses; set RECUR_MONGODB_URI to read all.")
     for record in recent:
         if (since is None or instant(record.completion_time) >= since) and (
             not failed or record.outcome in FAILURES
@@ -62,6 +73,7 @@ def _from_status(recent: tuple[RecentRun, ...], since: float | None, failed: boo
     "--since", type=_since, metavar="WHEN", help="Only runs that ended since 24h ago, or a UTC date."
 )
 @click.option("--failed", is_flag=True, help="Only failures.")
+@click.option("--responses", is_flag=True, help="Every stored response and log, not only the newest.")
 @click.option("--limit", type=click.IntRange(1), help="At most this many records.")
 @options.cluster
 @options.output
@@ -69,6 +81,7 @@ def history(
     name: str,
     since: float | None,
     failed: bool,
+    responses: bool,
     limit: int | None,
     namespace: str | None,
     context: str | None,
@@ -76,24 +89,26 @@ def history(
     output: str,
 ) -> None:
     """Show a job's runs, newest first: all of them if RECUR_MONGODB_URI is set."""
-    found: Iterable[RecentRun]
+    found: Iterable[tuple[RecentRun, str | None]]
     if uri := os.environ.get("RECUR_MONGODB_URI", "").strip():
         from recur.store.reader import read_history
 
         if namespace is None:
             with Cluster(context, namespace, kubeconfig) as cluster:
                 namespace = cluster.namespace
-        found = read_history(uri, namespace, name, since, failed)
+        found = read_history(uri, namespace, name.removeprefix("rj/"), since, failed)
     else:
         with Cluster(context, namespace, kubeconfig) as cluster:
-            found = _from_status(status_of(cluster.job(name)).recent_runs, since, failed)
+            recent = status_of(cluster.job(name)).recent_runs
+        found = ((record, None) for record in _from_status(recent, since, failed))
     try:
         records = list(islice(found, limit))
     except Unusable as error:
         raise Failure(str(error)) from None
     if output == "json":
-        print_json(msgspec.to_builtins(records))
+        print_json([msgspec.to_builtins(run) | ({"response": text} if text else {}) for run, text in records])
     elif records:
-        print_table(_HEADER, map(_row, records))
+        print_table(_HEADER, (_row(run) for run, _ in records))
+        _print_responses(records, every=responses)
     else:
         note(f"No runs of {name} found.")

@@ -42,7 +42,7 @@ def _print(job: Job, after: float, found: list[int], count: int) -> None:
     if job.spec.suspend:
         say("It is suspended: none of these runs until it is resumed.")
     elif status_of(job.manifest).holds("Paused"):
-        say("Failures have paused it: none of these runs until it is resumed.")
+        say("Failures have paused it: none of these runs until the pause ends.")
     for doubt in doubts(job):
         note(f"Warning: {doubt}")
     if found:

@@ -11,10 +11,12 @@ from msgspec.structs import replace
 from recur import log
 from recur.api.base import Invalid
 from recur.api.status import Status
-from recur.job import Job, asks_of, read_job, with_calendars
+from recur.job import Job, asks_of, unread_job, with_calendars, with_spec
+from recur.model import Problem
 from recur.timing import Calendar
 from recur.validation import parse_calendar
 
+_UNREADABLE = "the operator failed while reading it; see its log"
 Body = Mapping[str, Any]
 _encode = msgspec.json.Encoder(order="sorted").encode
 _decode = msgspec.json.Decoder(Status).decode
@@ -45,7 +47,7 @@ class View:
                 if old:
                     self.on_status(uid)
         if old is None or old.generation != metadata["generation"]:
-            self._set(uid, read_job(body, self.calendars, time.time()))
+            self._set(uid, self._worked_out(unread_job(body), body.get("spec") or {}))
         elif old.asks != asks_of(body):
             self._set(uid, replace(old, asks=asks_of(body)))
 
@@ -65,11 +67,26 @@ class View:
             except Invalid as error:
                 self.calendars[key] = error.with_traceback(None)
                 log.warning("A calendar is invalid", calendar=f"{namespace}/{name}", error=str(error))
+            except Exception as error:  # a fault of ours must not stop the listing
+                log.crash(
+                    "Reading a calendar failed inside the operator", error, calendar=f"{namespace}/{name}"
+                )
+                self.calendars[key] = Invalid("spec", _UNREADABLE)
         for uid in list(self._users.get(key, ())):
             old = self.jobs[uid]
-            new = with_calendars(old, self.calendars, time.time())
+            new = self._worked_out(old)
             if (new.calendars, new.problem) != (old.calendars, old.problem):
                 self._set(uid, new)
+
+    def _worked_out(self, job: Job, spec: Body | None = None) -> Job:
+        """The job with that spec, or else its own, checked against the calendars as they are now."""
+        try:
+            return with_calendars(job if spec is None else with_spec(job, spec), self.calendars, time.time())
+        except Exception as error:  # a fault of ours must not stop the listing, and with it every job
+            log.crash("Reading a job failed inside the operator", error, job=f"{job.namespace}/{job.name}")
+            return replace(
+                job, schedule=None, calendars="", problem=Problem("InvalidSpec", f"spec: {_UNREADABLE}")
+            )
 
     def status(self, uid: str) -> Status:
         try:

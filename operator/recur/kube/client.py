@@ -38,7 +38,7 @@ class ApiError(Exception):
 
 
 async def through_outage(
-    call: Callable[[], Awaitable[T]], patience: float, on_wait: Callable[[ApiError], None]
+    call: Callable[[], Awaitable[T]], patience: float, on_wait: Callable[[ApiError], None] | None = None
 ) -> T:
     """Repeats a call for up to `patience` seconds while the API server is away or overloaded.
 
@@ -52,7 +52,7 @@ async def through_outage(
             pause = error.retry_after or 0.5
             if error.status not in _OUTAGE or time.monotonic() + pause > deadline:
                 raise
-            if not waited:
+            if on_wait and not waited:
                 on_wait(error)
             waited = True
         await asyncio.sleep(pause)
@@ -135,14 +135,24 @@ class Kube:
                     raise
                 await asyncio.sleep(error.retry_after)
 
+    async def read(self, path: str, params: Mapping[str, str]) -> bytes:
+        """An answer that is not JSON, such as a log."""
+        try:
+            limit = aiohttp.ClientTimeout(total=10)
+            async with self._session.get(self.server + path, params=params, timeout=limit) as response:
+                await _check(response)
+                return await response.read()
+        except _NO_ANSWER as error:
+            raise self._unreachable(error) from None
+
     async def open_connections(self, count: int) -> None:
         """So that a burst of requests need not wait for their handshakes."""
         await asyncio.gather(*(self.request("GET", "/version") for _ in range(count)), return_exceptions=True)
 
     async def pages(
-        self, path: str, selector: str = "", *, impersonate: str | None = None
+        self, path: str, selector: str = "", *, fields: str = "", impersonate: str | None = None
     ) -> AsyncIterator[Object]:
-        params = {"limit": "500", "labelSelector": selector}
+        params = {"limit": "500", "labelSelector": selector, "fieldSelector": fields}
         while True:
             page = await self.request("GET", path, params=params, impersonate=impersonate)
             yield page

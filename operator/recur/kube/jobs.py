@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from recur import log
-from recur.api import SERIES_LABEL
+from recur.api import SERIES_LABEL, TEMPLATE_HASH
 from recur.api.values import instant
 from recur.kube.client import ApiError, Kube, Object, path
 
@@ -15,29 +15,52 @@ _DELETED_KEPT = 20_000  # results of deleted Jobs; enough for all that can end d
 
 
 class Seen(NamedTuple):
+    """A Job as it last stood."""
+
     namespace: str
     created: str
+    uid: str
+    template: str  # the hash of the template that it was made from
+    since: float  # when it was created, or last resumed
+    suspended: bool
+    active: int  # pods
+    ready: int
+    has_worked: bool  # a pod has ended
+    failing: bool  # the Job controller is about to fail it, and to delete its running pods
     succeeded: bool | None = None  # None while it runs
     ended: float = 0
     message: str = ""
 
 
 def summarize(job: Object) -> Seen:
-    metadata = job["metadata"]
-    for condition in job.get("status", {}).get("conditions") or ():
-        if condition["type"] in ("Complete", "Failed") and condition["status"] == "True":
-            message = ": ".join(filter(None, (condition.get("reason"), condition.get("message"))))
-            ended = instant(condition.get("lastTransitionTime") or metadata["creationTimestamp"])
-            succeeded = condition["type"] == "Complete"
-            return Seen(metadata["namespace"], metadata["creationTimestamp"], succeeded, ended, message[:300])
-    return Seen(metadata["namespace"], metadata["creationTimestamp"])
+    metadata, status = job["metadata"], job.get("status", {})
+    holding = {found["type"]: found for found in status.get("conditions") or () if found["status"] == "True"}
+    seen = Seen(
+        metadata["namespace"],
+        metadata["creationTimestamp"],
+        metadata["uid"],
+        metadata.get("annotations", {}).get(TEMPLATE_HASH, ""),
+        since=instant(status.get("startTime") or metadata["creationTimestamp"]),
+        suspended=job.get("spec", {}).get("suspend") is True,
+        active=status.get("active") or 0,
+        ready=status.get("ready") or 0,
+        has_worked=bool(
+            status.get("succeeded") or status.get("failed") or status.get("uncountedTerminatedPods")
+        ),
+        failing="FailureTarget" in holding,
+    )
+    if end := holding.get("Complete") or holding.get("Failed"):
+        message = ": ".join(filter(None, (end.get("reason"), end.get("message"))))
+        ended = instant(end.get("lastTransitionTime") or seen.created)
+        return seen._replace(succeeded="Complete" in holding, ended=ended, message=message[:300])
+    return seen
 
 
 class JobWatch:
     def __init__(self, kube: Kube, namespaces: Sequence[str]) -> None:
         self._kube, self._namespaces = kube, namespaces
         self._series: dict[str, dict[str, Seen]] = {}  # by the RecurringJob's UID, then by name
-        self._waiting: dict[tuple[str, str], asyncio.Future[Seen | None]] = {}
+        self._waiting: dict[tuple[str, str], asyncio.Future[None]] = {}
         self._deleted: OrderedDict[tuple[str, str], Seen] = OrderedDict()
 
     def result_of_deleted(self, series: str, name: str) -> Seen | None:
@@ -47,32 +70,33 @@ class JobWatch:
     def of(self, series: str) -> dict[str, Seen]:
         return self._series.get(series, {})
 
-    async def end_of(self, series: str, namespace: str, name: str) -> Seen | None:
-        """Waits until the Job has finished. None if it was deleted first."""
-        while True:
-            seen = self.of(series).get(name) or self.result_of_deleted(series, name)
-            if seen and seen.succeeded is not None:
-                return seen
-            ended: asyncio.Future[Seen | None] = asyncio.get_running_loop().create_future()
-            self._waiting[series, name] = ended
-            try:
-                await asyncio.wait([ended], timeout=None if seen else 10)
-            finally:
-                if self._waiting.get((series, name)) is ended:
-                    del self._waiting[series, name]
-            if ended.done() and ended.result():
-                return ended.result()
-            if name not in self.of(series):  # gone, or the watch is behind
-                try:
-                    seen = summarize(
-                        await self._kube.request("GET", path("batch/v1", "jobs", namespace, name))
-                    )
-                except ApiError as error:
-                    if error.status == 404:
-                        return self.result_of_deleted(series, name)
-                    continue
-                if seen.succeeded is not None:
-                    return seen
+    async def wait(self, series: str, name: str, timeout: float) -> None:
+        """Returns once the Job has ended, begins to fail or is deleted, or someone calls `wake`."""
+        seen = self.of(series).get(name) or self.result_of_deleted(series, name)
+        if not timeout or (seen and seen.succeeded is not None):
+            return
+        woken = self._waiting[series, name] = asyncio.get_running_loop().create_future()
+        try:
+            await asyncio.wait([woken], timeout=timeout)
+        finally:
+            if self._waiting.get((series, name)) is woken:
+                del self._waiting[series, name]
+
+    def wake(self, series: str, name: str) -> None:
+        if waiting := self._waiting.pop((series, name), None):
+            waiting.set_result(None)
+
+    async def latest(self, series: str, namespace: str, name: str, known: Seen | None) -> Seen | None:
+        """None if the Job was deleted before it had ended."""
+        seen = self.of(series).get(name) or self.result_of_deleted(series, name)
+        if seen and (known is None or seen.uid == known.uid):
+            return seen
+        try:  # it is gone, or the watch is behind
+            return summarize(await self._kube.request("GET", path("batch/v1", "jobs", namespace, name)))
+        except ApiError as error:
+            if error.status != 404:
+                raise
+        return self.result_of_deleted(series, name)
 
     async def run(self) -> None:
         await asyncio.gather(*(self._follow(namespace) for namespace in self._namespaces or [""]))
@@ -113,8 +137,8 @@ class JobWatch:
     def _note(self, job: Object) -> tuple[str, str]:
         series, name = job["metadata"]["labels"][SERIES_LABEL], job["metadata"]["name"]
         seen = self._series.setdefault(series, {})[name] = summarize(job)
-        if seen.succeeded is not None:
-            self._tell(series, name, seen)
+        if seen.succeeded is not None or seen.failing:
+            self.wake(series, name)
         return series, name
 
     def _forget(self, series: str, name: str) -> None:
@@ -125,8 +149,4 @@ class JobWatch:
                 self._deleted.popitem(last=False)
         if not self._series[series]:
             del self._series[series]
-        self._tell(series, name, None)
-
-    def _tell(self, series: str, name: str, seen: Seen | None) -> None:
-        if waiting := self._waiting.pop((series, name), None):
-            waiting.set_result(seen)
+        self.wake(series, name)

@@ -11,10 +11,10 @@ from recur.model import Attempt, Result, Run, State
 from recur.policy.draft import Draft, Facts
 from recur.policy.due import next_occurrence
 from recur.policy.origins import remember
-from recur.policy.outcome import close, settle
+from recur.policy.outcome import STALE_AFTER, close, settle
 from recur.timing import Schedule
 
-STALE_AFTER = 60  # seconds past its timeout at which any claim is taken over
+HOLD = 20  # seconds for which a claim may wait for room, and so the latest that its request leaves
 
 
 def claim(draft: Draft, spec: Spec, schedule: Schedule, run: Run) -> None:
@@ -57,6 +57,7 @@ def claim(draft: Draft, spec: Spec, schedule: Schedule, run: Run) -> None:
         creates=spec.http is None,
         fresh=first and scheduled,
         previous=previous,
+        exclusive=spec.http is not None and is_exclusive(spec),
     )
     state.attempts += (attempt,)
 
@@ -67,10 +68,12 @@ def is_abandoned(attempt: Attempt, state: State, facts: Facts) -> bool:
         return True
     if facts.alive is None:  # after an outage every claim looks old; owners get the time to show up
         return False
-    # Two requests under one key must not overlap, so silence alone is not enough for those.
-    return facts.now > attempt.stale_at or (
-        attempt.owner not in facts.alive and (attempt.creates or not state.key)
-    )
+    if facts.now > attempt.stale_at or attempt.owner in facts.alive:
+        return facts.now > attempt.stale_at
+    if attempt.creates or not (attempt.exclusive or state.key):
+        return True
+    # The receiver may still be at work on it, so silence alone is not enough.
+    return bool(attempt.owner) and facts.now > attempt.stale_at - STALE_AFTER + HOLD
 
 
 def take_over(draft: Draft, own: Container[str]) -> None:
@@ -79,7 +82,7 @@ def take_over(draft: Draft, own: Container[str]) -> None:
     for attempt in state.attempts:
         if attempt.token in own or not is_abandoned(attempt, state, facts):
             continue
-        if not (attempt.creates or attempt.owner):  # known from status alone, so it may well have succeeded
+        if not (attempt.creates or attempt.owner):  # it only kept the job's place
             close(state, attempt)
         elif not attempt.creates:
             message = "Its replica stopped answering; the request may or may not have arrived"
@@ -105,3 +108,8 @@ def _token(draft: Draft) -> str:
     state = draft.state
     parts = f"{draft.facts.owner}/{state.uid}/{state.rev}/{state.claims}/{draft.now}"
     return blake2b(parts.encode(), digest_size=8).hexdigest()
+
+
+def is_exclusive(spec: Spec) -> bool:
+    """Whether the spec promises that no two of its requests are at work together."""
+    return spec.concurrency_policy in ("Forbid", "Queue") or spec.concurrency_key is not None

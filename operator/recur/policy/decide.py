@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from recur.api import GRACE
 from recur.api.status import ObjectRef
 from recur.job import Job
-from recur.model import Problem, Record, Result, Run, State
+from recur.model import Health, Problem, Record, Result, Run, State
 from recur.policy.claim import claim, take_over
 from recur.policy.draft import Draft, Facts
 from recur.policy.due import IDLE, Plan, plan
@@ -28,6 +28,7 @@ class Local(msgspec.Struct, gc=False):
     running: Container[str] = ()  # those of them that are under way
     results: Mapping[str, Result] = {}
     created: Mapping[str, ObjectRef] = {}
+    stuck: Mapping[str, Health | None] = {}  # of the Jobs whose pods it has looked at
     dry_run: Problem | bool = (
         False  # the API server's word on the Job template: refused, taken, not yet given
     )
@@ -54,6 +55,8 @@ def decide(
         state.attempts = tuple(
             replace(a, object=local.created.get(a.token, a.object)) for a in state.attempts
         )
+    if local.stuck:
+        state.attempts = tuple(replace(a, stuck=local.stuck.get(a.token, a.stuck)) for a in state.attempts)
     if job and job.schedule is None:  # an invalid spec cannot say what follows a result
         draft.job = local.sent_as or job
     for attempt in state.attempts:

@@ -23,7 +23,7 @@ class Facts(msgspec.Struct, frozen=True, gc=False):
     era: int = 0
     alive: Container[str] | None = None  # processes with a recent heartbeat; None while that is unknown
     suspend_all: bool = False
-    resume_after: float = 0
+    resume_after: float | None = None  # for jobs that set none
 
 
 class Draft:
@@ -59,8 +59,10 @@ class Draft:
         self.noted.append(record)
         return record
 
-    def stretch(self, outcome: Outcome, reason: str, first: int, last: int, count: int, **fields: Any) -> int:
-        """Adds to the newest record if this carries it on, or else starts one. Returns its whole count."""
+    def stretch(
+        self, outcome: Outcome, reason: str, first: int, last: int, count: int, **fields: Any
+    ) -> None:
+        """Adds to the newest record if this carries it on, or else starts one."""
         state = self.state
         newest = state.records[-1] if state.records else None
         if (
@@ -70,17 +72,16 @@ class Draft:
             or (newest.scheduled != first if outcome == "Deferred" else self._ran_since(newest))
         ):
             self.record(outcome, reason, first, last_scheduled=last, count=count, **fields)
-            return count
+            return
         longer = replace(newest, last_scheduled=last, count=newest.count + count, completed=self.now)
         state.records = (*state.records[:-1], longer)
         self.noted.append(replace(longer, scheduled=first, count=count))
-        return newest.count + count
 
     def _ran_since(self, record: Record) -> bool:
         return (self.state.last_scheduled or 0) > record.scheduled
 
     def skip_until(self, schedule: Schedule, until: float, reason: str, message: str) -> int:
-        """Passes over every occurrence up to `until`, on the record. Returns the length of the stretch."""
+        """Passes over every occurrence up to `until`, on the record. Returns how many there were."""
         state = self.state
         first = schedule.next_after(state.cursor)
         if first is None or first > until:
@@ -89,7 +90,8 @@ class Draft:
         state.cursor = last
         if schedule.one_shot:
             state.verdict = "Missed"
-        return self.stretch("Skipped", reason, first, last, count, message=message)
+        self.stretch("Skipped", reason, first, last, count, message=message)
+        return count
 
     def cancel(self, runs: list[Run], reason: str, message: str) -> None:
         """Gives up runs that wait for another attempt."""

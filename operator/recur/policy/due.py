@@ -7,10 +7,11 @@ import msgspec
 from msgspec.structs import replace
 
 from recur.api.spec import Spec
-from recur.model import Run
-from recur.policy import requests
+from recur.model import Attempt, Run
+from recur.policy import pause, requests
 from recur.policy.draft import Draft
-from recur.policy.missed import deadline, skip_covered, skip_missed, skip_overlapping
+from recur.policy.health import BLOCKING_AFTER, note_drop
+from recur.policy.missed import deadline, is_bound_by_deadline, skip_covered, skip_missed, skip_overlapping
 from recur.policy.origins import oldest_to_come
 from recur.timing import Schedule
 
@@ -38,18 +39,20 @@ def plan(draft: Draft, spec: Spec, schedule: Schedule, running: Container[str]) 
     if (state.requests or state.waiting) and not draft.facts.suspend_all:
         runs += [run for run in state.waiting if run.trigger != "Schedule"]
         runs += requests.next_runs(draft, schedule)
+    if state.attempts:
+        _note_blocking(draft, spec, runs)
     if not runs:
         return IDLE
 
-    due, upcoming, stop = [], None, False
+    due, upcoming, stop = [], None, list[str]()
     for run in runs:
         if run.due > now:
             draft.wake_at(run.due)
             upcoming = run if upcoming is None or run.due < upcoming.due else upcoming
         elif _may_start(draft, spec, run):
             due.append(run)
-        elif spec.concurrency_policy == "Replace":
-            stop = stop or (run.trigger != "Backfill" and run.attempt == 1 and not state.behind)
+        elif spec.concurrency_policy == "Replace" and not state.behind:
+            stop += [attempt.token for attempt in state.attempts if _replaces(run, attempt)]
     keyed = spec.concurrency_key is not None
     ready = min(due, key=_by_scheduled if keyed else _by_due) if due else None
     alone = len(runs) == 1 and not (keyed or state.attempts or state.waiting or state.behind)
@@ -59,8 +62,33 @@ def plan(draft: Draft, spec: Spec, schedule: Schedule, running: Container[str]) 
         certain=alone and upcoming is not None and upcoming.trigger == "Schedule",
         next_start=None if next_start is not None and next_start <= now and not ready else next_start,
         place=min(run.scheduled for run in runs) if keyed else None,
-        replace=tuple(a.token for a in state.attempts if a.run.trigger != "Backfill") if stop else (),
+        replace=tuple(stop),
     )
+
+
+def _replaces(run: Run, attempt: Attempt) -> bool:
+    """Only a new occurrence replaces anything, and not a manual run that was let go ahead of it."""
+    if run.trigger != "Schedule" or run.attempt > 1:
+        return False
+    trigger = attempt.run.trigger
+    return trigger == "Schedule" or (trigger == "Manual" and attempt.running_since < run.due)
+
+
+def _note_blocking(draft: Draft, spec: Spec, runs: list[Run]) -> None:
+    """Marks the oldest attempt once it has both run for long and held up an occurrence."""
+    state = draft.state
+    oldest = state.attempts[0]
+    if oldest.blocking:
+        return
+    if draft.now < oldest.running_since + BLOCKING_AFTER:
+        if state.cost or any(run.due <= draft.now for run in runs):
+            draft.wake_at(oldest.running_since + BLOCKING_AFTER)
+        return
+    waits = any(
+        r.trigger == "Schedule" and r.due <= draft.now and not _may_start(draft, spec, r) for r in runs
+    )
+    if state.cost_at > oldest.running_since or (waits and spec.concurrency_policy != "Replace"):
+        state.attempts = (replace(oldest, blocking=True), *state.attempts[1:])
 
 
 def next_occurrence(draft: Draft, spec: Spec, schedule: Schedule) -> int | None:
@@ -85,20 +113,23 @@ def next_occurrence(draft: Draft, spec: Spec, schedule: Schedule) -> int | None:
 def _scheduled_runs(draft: Draft, spec: Spec, schedule: Schedule, running: Container[str]) -> list[Run]:
     """The retries and the occurrence that are next in line."""
     state, now = draft.state, draft.now
-    if state.suspended or state.paused is not None:
+    if state.suspended:
         if schedule.one_shot and state.verdict and not (state.attempts or draft.scheduled_waiting()):
             state.completed = state.completed or now
         return []
     if state.waiting:
         _drop_stale(draft, spec, schedule)
+    if state.paused is not None:
+        return _while_paused(draft, spec, schedule)
     first = next_occurrence(draft, spec, schedule)
     if first is not None and schedule.due(first) <= now:
         cursor = state.cursor
-        for attempt in state.attempts:
-            if attempt.token in running:
-                skip_overlapping(draft, spec, schedule, attempt, now)
+        under_way = [attempt for attempt in state.attempts if attempt.token in running]
+        for attempt in under_way:
+            skip_overlapping(draft, spec, schedule, attempt, now)
         if state.cursor == cursor:
-            skip_missed(draft, spec, schedule, first)
+            busy = any(attempt.running_since < schedule.due(first) for attempt in under_way)
+            skip_missed(draft, spec, schedule, first, busy)
         if state.cursor != cursor:
             first = next_occurrence(draft, spec, schedule)
     capped = spec.max_runs is not None and state.series_count >= spec.max_runs
@@ -133,14 +164,25 @@ def _scheduled_runs(draft: Draft, spec: Spec, schedule: Schedule, running: Conta
     return [*retries, Run(first, due, state.series, origins=origins)]
 
 
+def _while_paused(draft: Draft, spec: Spec, schedule: Schedule) -> list[Run]:
+    """No occurrence starts, but a run that has begun keeps all of its attempts."""
+    if next_occurrence(draft, spec, schedule) is not None:
+        pause.pass_occurrences(draft, spec, schedule)
+        next_occurrence(draft, spec, schedule)
+        skip_covered(draft, schedule)
+    return [run for run in _retries(draft, spec, schedule, float("inf")) if run.attempt > 1]
+
+
 def _drop_stale(draft: Draft, spec: Spec, schedule: Schedule) -> None:
     state = draft.state
     old = [run for run in draft.scheduled_waiting() if run.series != state.series]
     draft.cancel(old, "TimingChanged", "The job was given new timing")
     for run in draft.scheduled_waiting():
         last_chance = schedule.due(run.scheduled) + deadline(spec)
-        if run.attempt == 1 and last_chance < draft.now:
-            draft.cancel([run], "DeadlineExceeded", "It could not start within startingDeadlineSeconds")
+        if is_bound_by_deadline(run) and last_chance < draft.now:
+            what = "start" if run.attempt == 1 else "be sent again"
+            draft.cancel([run], "DeadlineExceeded", f"It could not {what} within startingDeadlineSeconds")
+            note_drop(draft, "DeadlineExceeded", 1, by_own_attempt=False)
             state.verdict = "Missed" if schedule.one_shot else None
 
 

@@ -1,8 +1,8 @@
 """Brings a job's state in line with its spec. Nothing here ever makes an older occurrence due."""
 
 from recur.api import GRACE
-from recur.api.values import seconds
 from recur.job import UNAVAILABLE, Job
+from recur.policy import pause
 from recur.policy.draft import MAX_SKEW, Draft
 from recur.policy.origins import include_dropped, record_overtaken, remember_unmoved
 from recur.policy.requests import cancel_ranges, is_new
@@ -19,8 +19,10 @@ def mirror(draft: Draft, job: Job) -> None:
             _follow_edit(draft, job, job.schedule, at)
         if suspended and not state.suspended:
             _suspend(draft, job.schedule, at)
-        if (state.suspended and not suspended) or (edited and state.paused is not None):
-            _resume(draft, job, at, unpause=edited)
+        if state.suspended and not suspended:
+            _resume(draft, job, at)
+        if edited and state.paused is not None:
+            pause.end(draft, job, at)
         if edited:
             state.generation, state.edited = job.generation, max(at, job.edited)
         state.suspended, state.calendars = suspended, job.calendars
@@ -29,13 +31,8 @@ def mirror(draft: Draft, job: Job) -> None:
     if asked and is_new(asked, state.handled_resume, draft.now):
         state.handled_resume = asked
         if state.paused is not None:
-            _resume(draft, job, draft.now, unpause=True)
-    if state.paused is not None and job.spec:
-        delay = seconds(job.spec.resume_after) if job.spec.resume_after else draft.facts.resume_after
-        if delay and state.paused + delay <= draft.now:
-            _resume(draft, job, state.paused + delay, unpause=True)
-        elif delay:
-            draft.wake_at(state.paused + delay)
+            pause.end(draft, job, draft.now)
+    pause.end_if_over(draft, job)
 
 
 def mirror_deletion(draft: Draft) -> None:
@@ -53,7 +50,7 @@ def _suspend(draft: Draft, schedule: Schedule | None, at: float) -> None:
 def _abandon_due(draft: Draft, until: float, reason: str, message: str) -> None:
     """The timing that made these due is no longer in the cluster, so they can be dated but not counted."""
     state = draft.state
-    if state.next is not None and state.next <= until and not (state.suspended or state.paused):
+    if state.next is not None and state.next <= until and not state.suspended:
         message += " before what was due had started"
         draft.record("Skipped", reason, state.next, message=message, last_scheduled=int(until))
     state.next = state.next_origin = None
@@ -75,7 +72,7 @@ def _follow_edit(draft: Draft, job: Job, schedule: Schedule, at: float) -> None:
         include_dropped(state, schedule, at)
     if job.timing != state.timing:
         _new_timing(draft, job, schedule, at)
-    elif state.calendars == UNAVAILABLE and not (schedule.one_shot or state.suspended or state.paused):
+    elif state.calendars == UNAVAILABLE and not (schedule.one_shot or state.suspended):
         draft.skip_until(schedule, at, "CalendarUnavailable", "A calendar was missing or not shared")
         state.next_origin = None
     elif state.next is not None and state.next <= at and state.calendars != UNAVAILABLE:
@@ -111,10 +108,9 @@ def _new_timing(draft: Draft, job: Job, schedule: Schedule, at: float) -> None:
     _go_on_from(draft, schedule, at)
 
 
-def _resume(draft: Draft, job: Job, at: float, unpause: bool) -> None:
+def _resume(draft: Draft, job: Job, at: float) -> None:
+    """Ends a suspension."""
     state = draft.state
-    if unpause and state.paused is not None:
-        state.paused, state.consecutive_failures = None, 0
     state.covered = max(state.covered, int(at))
     if job.schedule is None:
         state.next = None

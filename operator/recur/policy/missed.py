@@ -1,17 +1,22 @@
 """Occurrences that do not run, and the records that say why."""
 
 from recur.api.spec import Spec
-from recur.model import Attempt, Health
+from recur.model import Attempt, Run
 from recur.policy.draft import Draft, latest_due
+from recur.policy.health import note_cost, note_drop
 from recur.timing import Schedule
 
 MAX_BACKLOG = 1000
-OVERLAPS_UNHEALTHY = 3
 
 
 def deadline(spec: Spec) -> float:
     """How late a first attempt may start. Nothing starts in no time, so 0 is read as 1."""
     return float("inf") if spec.starting_deadline_seconds is None else max(spec.starting_deadline_seconds, 1)
+
+
+def is_bound_by_deadline(run: Run) -> bool:
+    """Whether the run's next attempt may be the first that its receiver gets."""
+    return run.trigger == "Schedule" and (run.attempt == 1 or run.unconfirmed)
 
 
 def skip_overlapping(draft: Draft, spec: Spec, schedule: Schedule, attempt: Attempt, until: float) -> None:
@@ -25,14 +30,15 @@ def skip_overlapping(draft: Draft, spec: Spec, schedule: Schedule, attempt: Atte
     if first is None or schedule.due(first) < attempt.running_since:
         return
     message = "The last attempt was still running"
-    in_a_row = draft.skip_until(schedule, latest_due(schedule, state.cursor, until), "Overlapping", message)
-    if in_a_row >= OVERLAPS_UNHEALTHY:
-        advice = "Runs outlast the schedule, so occurrences are skipped; see concurrencyPolicy"
-        state.health = Health("Skipped", "Overlapping", advice)
+    count = draft.skip_until(schedule, latest_due(schedule, state.cursor, until), "Overlapping", message)
+    note_cost(state, "Overlapping", count, until)
 
 
-def skip_missed(draft: Draft, spec: Spec, schedule: Schedule, first: int) -> None:
-    """Drops what the missed-run policy and the deadline rule out, given that `first` is due."""
+def skip_missed(draft: Draft, spec: Spec, schedule: Schedule, first: int, busy: bool) -> None:
+    """Drops what the missed-run policy and the deadline rule out, given that `first` is due.
+
+    `busy` is whether one of the job's own attempts is under way.
+    """
     state, now = draft.state, draft.now
     missed = late = state.cursor
     following = schedule.next_after(first)
@@ -47,11 +53,16 @@ def skip_missed(draft: Draft, spec: Spec, schedule: Schedule, first: int) -> Non
     if schedule.due(first) + deadline(spec) < now:
         late = latest_due(schedule, state.cursor, now - deadline(spec))
     if late > state.cursor and schedule.count(min(late, missed), missed) == 0:
-        draft.skip_until(
-            schedule, late, "DeadlineExceeded", "They could not start within startingDeadlineSeconds"
+        until, reason, message = (
+            late,
+            "DeadlineExceeded",
+            "They could not start within startingDeadlineSeconds",
         )
     elif missed > state.cursor:
-        draft.skip_until(schedule, missed, "Missed", "A later occurrence fell due before these could start")
+        until, reason, message = missed, "Missed", "A later occurrence fell due before these could start"
+    else:
+        return
+    note_drop(draft, reason, draft.skip_until(schedule, until, reason, message), busy)
 
 
 def skip_covered(draft: Draft, schedule: Schedule) -> bool:

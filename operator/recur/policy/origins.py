@@ -32,7 +32,7 @@ def oldest_to_come(state: State, schedule: Schedule, of_next: int) -> int:
 
 def include_dropped(state: State, schedule: Schedule, at: float) -> None:
     """The calendars that are being replaced may have dropped occurrences since a leader last looked."""
-    if state.next_origin is not None and not (state.suspended or state.paused):
+    if state.next_origin is not None and not state.suspended:
         first = schedule.unmoved.next_after(max(state.cursor, state.covered))
         if first is not None and first <= at:
             state.next_origin = min(first, state.next_origin)

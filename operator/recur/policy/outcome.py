@@ -1,15 +1,21 @@
 """What follows an attempt."""
 
+from hashlib import blake2b
+
 from msgspec.structs import replace
 
 from recur.api.spec import Retry
 from recur.api.values import seconds
-from recur.model import Attempt, Health, Result, Run, State
+from recur.model import Attempt, Health, Result, Run, State, run_id
+from recur.policy import health, pause
 from recur.policy.draft import Draft
 from recur.policy.missed import skip_overlapping
 
+STALE_AFTER = 60  # seconds past its timeout at which any claim is taken over
 _LONGEST_DEFERRAL = 30
 _SHORTEST_RETRY = 0.1
+_SPREAD = 0.2  # the share by which a retry's delay may be longer
+TEMPLATE_CHANGED = "TemplateChanged"
 
 
 def settle(draft: Draft, attempt: Attempt, result: Result) -> None:
@@ -17,7 +23,10 @@ def settle(draft: Draft, attempt: Attempt, result: Result) -> None:
     if result.outcome == "Unsent":
         _give_back(draft, attempt)
         return
-    close(state, attempt)
+    if result.outcome == "Interrupted" and result.started and attempt.exclusive:
+        _hold_place(state, attempt, result.started)
+    else:
+        close(state, attempt)
     ended = draft.now if result.ended is None else result.ended
     scheduled = run.trigger == "Schedule"
     replaced = scheduled and (
@@ -32,22 +41,24 @@ def settle(draft: Draft, attempt: Attempt, result: Result) -> None:
         state.run_count += 1
         state.last_success = max(ended, state.last_success or 0)
         state.last_success_scheduled = max(run.scheduled, state.last_success_scheduled or 0)
+    if result.outcome == "Replaced":
+        health.note_cost(state, "Replaced", 1, ended)
+    elif result.outcome in ("Succeeded", "Failed") and state.cost:
+        health.note_end(state, attempt)
     if counts and result.outcome in ("Succeeded", "Failed", "Deferred"):
         state.counted = attempt.order
         state.health = Health(result.outcome, result.reason, result.message)
         if result.outcome == "Succeeded":
-            state.consecutive_failures = 0
-        elif result.transient:
-            _count_failure(draft)
+            state.consecutive_failures = state.failures = 0
+            pause.note_success(draft, scheduled)
+        elif result.outcome == "Failed":
+            state.failures += 1
+            if result.transient:
+                pause.count_failure(draft)
 
     called_off = any(request.text == run.request and request.finished for request in state.requests)
     again = _next_attempt(draft, run, result, ended) if job and not (replaced or called_off) else None
-    if (
-        again
-        and scheduled
-        and not again.resend
-        and (state.paused or run.scheduled < (state.last_scheduled or 0))
-    ):
+    if again and scheduled and not again.resend and run.scheduled < (state.last_scheduled or 0):
         again = None
     if result.outcome == "Deferred" and scheduled and run.attempt == 1:
         _uncount(state, run)
@@ -58,6 +69,13 @@ def settle(draft: Draft, attempt: Attempt, result: Result) -> None:
     draft.finish(run, result.outcome == "Succeeded")
     if scheduled and not replaced and job and job.schedule and job.schedule.one_shot:
         state.verdict = "Succeeded" if result.outcome == "Succeeded" else "Failed"
+
+
+def _hold_place(state: State, attempt: Attempt, started: float) -> None:
+    """The receiver may be at work until the timeout, so an attempt with no owner keeps the job's place."""
+    timeout = attempt.stale_at - STALE_AFTER - attempt.running_since
+    held = replace(attempt, token=f"{attempt.token}-held", owner="", stale_at=started + timeout, fresh=False)
+    state.attempts = tuple(held if other is attempt else other for other in state.attempts)
 
 
 def release(state: State, attempt: Attempt) -> None:
@@ -79,7 +97,8 @@ def release(state: State, attempt: Attempt) -> None:
 def _give_back(draft: Draft, attempt: Attempt) -> None:
     """A suspension or a pause has accounted for what was due, but not for what was claimed at the time."""
     state, run, schedule = draft.state, attempt.run, draft.job and draft.job.schedule
-    halted = state.suspended or state.paused is not None
+    spec = draft.job.spec if draft.job else None
+    halted = state.suspended or (state.paused is not None and not (spec and pause.keeps_backlog(state, spec)))
     if not (halted and attempt.fresh and run.due <= draft.now) or (schedule and schedule.one_shot):
         release(state, attempt)
         return
@@ -92,14 +111,20 @@ def _give_back(draft: Draft, attempt: Attempt) -> None:
     draft.record("Skipped", reason, run.scheduled, message=message, last_scheduled=run.scheduled, count=1)
 
 
-def backoff(retry: Retry, failures: int) -> float:
+def backoff(retry: Retry, failures: int, run: str) -> float:
+    """Somewhat longer for each run id, so that jobs which failed together do not retry together."""
     doubled: float = seconds(retry.initial_delay) * 2.0 ** min(failures - 1, 64)
-    return max(min(doubled, seconds(retry.max_delay)), _SHORTEST_RETRY)
+    share = int.from_bytes(blake2b(f"{run}/{failures}".encode(), digest_size=2).digest()) / 2**16
+    return max(min(doubled, seconds(retry.max_delay)), _SHORTEST_RETRY) * (1 + _SPREAD * share)
 
 
 def _next_attempt(draft: Draft, run: Run, result: Result, ended: float) -> Run | None:
     if result.outcome == "Interrupted":
-        return replace(run, attempt=run.attempt + 1, due=ended, resend=True)
+        # A request that outlasted a drain is known to have left.
+        unconfirmed = (run.attempt == 1 or run.unconfirmed) and result.reason != "DrainTimeout"
+        return replace(run, attempt=run.attempt + 1, due=ended, resend=True, unconfirmed=unconfirmed)
+    if result.reason == TEMPLATE_CHANGED:
+        return replace(run, attempt=run.attempt + 1, due=ended, resend=True, unconfirmed=False)
     if result.outcome == "Deferred":
         delay = min(2 ** min(run.deferrals, 5), _LONGEST_DEFERRAL)
         return replace(run, deferrals=run.deferrals + 1, due=ended + delay, resend=False)
@@ -107,25 +132,11 @@ def _next_attempt(draft: Draft, run: Run, result: Result, ended: float) -> Run |
     failures = run.failures + 1
     if not result.transient or failures >= retry.max_attempts:
         return None
-    due = max(ended + backoff(retry, failures), result.not_before)
-    return replace(run, attempt=run.attempt + 1, failures=failures, deferrals=0, due=due, resend=False)
-
-
-def _count_failure(draft: Draft) -> None:
-    state, job = draft.state, draft.job
-    state.consecutive_failures += 1
-    if not (job and job.spec and job.schedule) or job.schedule.one_shot or state.paused is not None:
-        return
-    if not 0 < job.spec.pause_after_failures <= state.consecutive_failures:
-        return
-    if job.generation > state.generation:  # an edit is waiting to end the pause, so what is due stays due
-        state.consecutive_failures = 0
-        return
-    state.paused = draft.now
-    message = "The job was paused before these could start"
-    draft.cancel(draft.scheduled_waiting(), "Paused", message)
-    if not state.suspended and state.next is not None and job.timing == state.timing:
-        draft.skip_until(job.schedule, draft.now, "Paused", message)
+    delay = backoff(retry, failures, run_id(draft.state.uid, run.scheduled, run.request))
+    again = replace(
+        run, attempt=run.attempt + 1, failures=failures, due=max(ended + delay, result.not_before)
+    )
+    return replace(again, deferrals=0, resend=False, unconfirmed=False)
 
 
 def _record(draft: Draft, attempt: Attempt, result: Result, ended: float) -> None:

@@ -1,9 +1,12 @@
 """A job's state after MongoDB has lost it."""
 
+from msgspec.structs import replace
+
 from recur.api.status import ActiveRun, Status
 from recur.api.values import instant, seconds
 from recur.job import Job
 from recur.model import Attempt, Health, Request, Run, State
+from recur.policy.claim import is_exclusive
 from recur.policy.draft import Draft, Facts
 from recur.policy.origins import remember
 
@@ -25,6 +28,7 @@ def from_status(job: Job, status: Status, old: State | None, facts: Facts) -> St
     state.scheduled_count = status.scheduled_run_count or 0
     state.series_count = status.series_run_count or 0
     state.consecutive_failures = status.consecutive_failures or 0
+    state.failures = status.failures_since_success or 0
     state.last_scheduled = _second(status.last_schedule_time)
     state.last_success = _second(status.last_successful_time)
     state.last_success_scheduled = _second(status.last_successful_schedule_time)
@@ -41,7 +45,7 @@ def from_status(job: Job, status: Status, old: State | None, facts: Facts) -> St
         state.generation, state.timing = job.generation, job.timing
 
     if paused := status.holds("Paused"):
-        state.paused = _second(paused.last_transition_time) or now
+        state.paused, state.pauses = _second(paused.last_transition_time) or now, 1
     if completed := status.holds("Completed"):
         state.completed, state.verdict = _second(completed.last_transition_time) or now, completed.reason
     elif job.schedule and job.schedule.one_shot and job.schedule.next_after(state.cursor) is None:
@@ -60,18 +64,19 @@ def from_status(job: Job, status: Status, old: State | None, facts: Facts) -> St
 
 
 def _carry_over(state: State, job: Job, active: ActiveRun, now: float) -> None:
-    """With no owner, an object is adopted. A request only keeps its key, for as long as it may last."""
+    """With no owner, an object is adopted. A request only keeps its place, for as long as it may last."""
     since, scheduled = _second(active.running_since), _second(active.scheduled_time)
     if since is None or scheduled is None:
         return
-    http = job.spec.http if job.spec and job.schedule and job.key else None
+    http = job.spec.http if job.spec and job.schedule and is_exclusive(job.spec) else None
     stale_at = min(since, now) + seconds(http.timeout) + 1 if http else now
     if active.object or stale_at > now:
         run = Run(scheduled, since, 0, active.trigger, active.request, active.attempt, counted=True)
         state.claims, state.key, creates = state.claims + 1, job.key, active.object is not None
-        state.attempts += (
-            Attempt(run, active.run_id, "", since, stale_at, state.claims, creates, False, active.object),
+        attempt = Attempt(
+            run, active.run_id, "", since, stale_at, state.claims, creates, object=active.object
         )
+        state.attempts += (replace(attempt, exclusive=http is not None),)
 
 
 def note_loss(draft: Draft) -> None:

@@ -7,7 +7,7 @@ from typing import Union
 from recur.actions.base import Action
 from recur.api.status import ObjectRef
 from recur.job import Job
-from recur.model import Attempt, Problem, Result, Run, State
+from recur.model import Attempt, Health, Problem, Result, Run, State
 from recur.policy.due import IDLE, Plan
 from recur.policy.gate import Ticket
 from recur.policy.keys import Place
@@ -71,12 +71,15 @@ class Flight:
         "entry",
         "expires",
         "job",
+        "latest",
+        "may_replace",
         "on_follow",
         "prepared",
         "result",
         "started",
         "stopped",
         "streak",
+        "stuck",
         "task",
         "ticket",
     )
@@ -100,6 +103,8 @@ class Flight:
         self.task: asyncio.Task[None] | None = None
         self.started: float | None = None
         self.created: ObjectRef | None = None
+        self.latest, self.may_replace = job, False
+        self.stuck = attempt.stuck
         self.stopped: Result | None = None
         self.result: Result | None = None
 
@@ -114,6 +119,20 @@ class Flight:
     def follow(self, created: ObjectRef) -> None:
         self.created, self.prepared = created, None
         self.on_follow(self)
+
+    def report_stuck(self, why: Health | None) -> None:
+        self.stuck = why
+        self.on_follow(self)
+
+    def note_edit(self, job: Job, state: State) -> None:
+        """A Job is replaced only if its run could start again at once, or it is stuck anyway."""
+        run = self.attempt.run
+        usable = state.accepted == job.generation and not (state.problem or state.suspended)
+        may_replace = usable and (run.trigger != "Schedule" or run.series == state.series or bool(self.stuck))
+        if self.latest is not job or may_replace != self.may_replace:
+            self.latest, self.may_replace = job, may_replace
+            if self.created and may_replace and (job is not self.job or self.attempt.adopted):
+                self.action.edited(self)
 
 
 def place_of(job: Job, scheduled: int) -> Place:

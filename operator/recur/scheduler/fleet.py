@@ -70,9 +70,11 @@ class Fleet:
         self._wake(self.keys.queue(entry.uid, key, place))
         if offer:
             self.offer_if_ready(entry, job)
-        for flight in entry.flights if plan.replace else ():
+        for flight in entry.flights:
             if flight.attempt.token in plan.replace:
                 self._runner.stop(flight, REPLACED)
+            elif job and flight.attempt.creates:
+                flight.note_edit(job, decision.state)
         if job and decision.needs_dry_run and not (entry.dry_run and entry.dry_run[0] == job.generation):
             entry.dry_run = job.generation, False
             self._chores.dry_run(job, partial(self._dry_run_done, entry, job))
@@ -168,6 +170,7 @@ def _local(entry: Entry, job: Job | None) -> Local:
         running=[f.attempt.token for f in flights if f.started and not f.result],
         results={f.attempt.token: f.result for f in flights if f.result},
         created={f.attempt.token: f.created for f in flights if f.created},
+        stuck={f.attempt.token: f.stuck for f in flights if f.created},
         dry_run=dry_run[1] if dry_run and job and dry_run[0] == job.generation else False,
         lost=entry.lost,
         sent_as=flights[-1].job if flights else None,

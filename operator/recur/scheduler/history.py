@@ -1,25 +1,26 @@
-"""Copies records from jobs' documents into history, and keeps history within its size."""
+"""Copies records from jobs' documents into history."""
 
 import asyncio
 import itertools
 import time
+from collections import OrderedDict
 from collections.abc import Callable, Iterable
 
-from recur import log
+from recur import log, metrics
 from recur.model import Record
-from recur.store import database
 from recur.store.runs import RunStore
 from recur.vitals import Alarm
 
 _BATCH = 250
 _PATIENCE = 5  # seconds for which a burst may hold records back
 _GATHER = 0.1
+_MOST_WAITING = 200_000  # new records, about 100 MiB
 
 
 class History:
-    def __init__(self, runs: RunStore, max_bytes: int, pressed: Callable[[], bool]) -> None:
-        self._runs, self._max_bytes, self._pressed = runs, max_bytes, pressed
-        self._new: dict[str, tuple[str, Record]] = {}
+    def __init__(self, runs: RunStore, pressed: Callable[[], bool]) -> None:
+        self._runs, self._pressed = runs, pressed
+        self._new: OrderedDict[str, tuple[str, Record]] = OrderedDict()
         self._found: dict[str, tuple[str, Record]] = {}  # in documents that others wrote: most are stored
         self._alarm = Alarm()
 
@@ -27,6 +28,9 @@ class History:
         for record in records:
             (self._found if found else self._new)[record.id] = uid, record
             self._alarm.ring()
+        while len(self._new) > _MOST_WAITING:  # firing goes on, although MongoDB takes no history
+            metrics.HISTORY_EVICTED.labels(self._new.popitem(last=False)[0].partition("/")[0]).inc()
+            log.seldom("Records are being lost, because history cannot be written", "write history")
 
     def lacks(self, record: Record) -> bool:
         """While this holds, the record must stay in its job's document."""
@@ -65,12 +69,3 @@ class History:
             item for key, item in batch.items() if key not in stored and self._runs.expires(item[1]) > now
         ]:
             await self._runs.add(missing)
-
-    async def trim(self, leading: Callable[[], bool]) -> None:
-        while True:
-            await asyncio.sleep(10)
-            try:
-                while leading() and (dropped := await self._runs.trim(self._max_bytes)):
-                    log.seldom("History is over RECUR_HISTORY_MAX_BYTES", "trim history", dropped=dropped)
-            except database.Error as error:
-                database.failed("trim history", error)

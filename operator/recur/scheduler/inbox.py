@@ -8,6 +8,7 @@ from recur.scheduler.entry import Entry
 from recur.vitals import Alarm
 
 _CLAIMS_WAIT, _RESULTS_WAIT = 0.3, 5  # seconds for which sending a burst may hold these back
+_STARVED_AFTER = 0.5  # seconds
 
 
 class Tray:
@@ -38,14 +39,21 @@ class Inbox:
 
     def take(self, most: int, leading: bool, pressed: bool) -> Iterator[tuple[Entry, bool]]:
         """Each with whether to claim ahead. A replica that may not decide still writes down its results."""
-        for tray, is_open in (
-            (self.granted, leading),
-            (self.changed, leading),
-            (self.ahead, leading and (not pressed or self.ahead.wait() > _CLAIMS_WAIT)),
-            (self.settled, not pressed or self.settled.wait() > _RESULTS_WAIT),
-            (self.later, leading and not pressed),
-        ):
-            while is_open and most and tray.entries:
+        trays = [  # in order of urgency, each with the share of a batch that it gets once it is starved
+            (tray, share)
+            for tray, share, is_open in (
+                (self.granted, 0.15, leading),
+                (self.changed, 0.15, leading),
+                (self.ahead, 0.1, leading and (not pressed or self.ahead.wait() > _CLAIMS_WAIT)),
+                # Over half, so that results are written faster than the claims that lead to them.
+                (self.settled, 0.55, not pressed or self.settled.wait() > _RESULTS_WAIT),
+                (self.later, 0.05, leading and not pressed),
+            )
+            if is_open and tray.entries
+        ]
+        starved = [(tray, int(most * share)) for tray, share in trays if tray.wait() > _STARVED_AFTER]
+        for tray, count in (*starved, *((tray, most) for tray, _ in trays)):
+            for _ in range(min(count, most, len(tray.entries))):
                 most -= 1
                 yield tray.entries.popitem(last=False)[0], tray is self.ahead
 

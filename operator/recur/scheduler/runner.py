@@ -16,15 +16,15 @@ from recur.controller.view import View
 from recur.job import Job
 from recur.kube.client import ApiError
 from recur.model import UNSENT, Attempt, Result, State
+from recur.policy.claim import HOLD
 from recur.policy.gate import Gate
-from recur.policy.missed import deadline
+from recur.policy.missed import deadline, is_bound_by_deadline
 from recur.scheduler import report
 from recur.scheduler.entry import Entry, Flight, ticket_for
 from recur.scheduler.footing import Footing
 from recur.settings import Settings
 from recur.vitals import Alarm
 
-HOLD = 20  # seconds for which a claim may wait for room
 _STARTS_PER_TURN = 32  # of the event loop, so that a burst leaves room for the watch and the Lease
 _PRESSED_ABOVE = 100
 _PRESSED_FOR = 0.15  # seconds after a start from such a crowd: long enough for its last ones to arrive
@@ -243,7 +243,7 @@ class Runner:
 def _expiry(job: Job, state: State, attempt: Attempt, ahead: bool) -> float:
     assert job.spec is not None and job.schedule is not None
     expires, run = attempt.running_since + HOLD, attempt.run
-    if run.trigger == "Schedule" and run.attempt == 1:
+    if is_bound_by_deadline(run):
         expires = min(expires, job.schedule.due(run.scheduled) + deadline(job.spec))
     return min(expires, job.schedule.due(state.next)) if ahead and state.next is not None else expires
 

@@ -141,6 +141,7 @@ class Terms:
                 for state in (await self._jobs.read(strays)).values():
                     if state.uid not in entries:
                         entry = self._fleet.admit_stored(state, self._footing.heartbeat.era)
+                        self._history.add(state.uid, state.records, found=True)
                         self._note_foreign(entry)
                         self._loop.touch_later(entry)
 

@@ -13,6 +13,8 @@ from recur.scheduler.heartbeat import Heartbeat
 from recur.scheduler.history import History
 from recur.store.jobs import Change, JobStore
 
+_MOST_UNSAVED = 100  # records in one document; while history takes none, older ones wait in memory only
+
 
 class Write(NamedTuple):
     entry: Entry
@@ -34,7 +36,7 @@ class Writer:
         if len(state.records) > 1:
             new = [record.id for record in decision.noted]
             unsaved = [r for r in state.records[:-1] if r.id in new or self._history.lacks(r)]
-            state.records = (*unsaved, state.records[-1])
+            state.records = (*unsaved[-max(_MOST_UNSAVED, len(new)) :], state.records[-1])
         state.rev, state.writes = f"{random.getrandbits(64):016x}", state.writes + 1
         return state
 

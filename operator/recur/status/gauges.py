@@ -1,5 +1,6 @@
 """The fleet's gauges. Counts are kept as jobs change, so a scrape costs the same for any size of fleet."""
 
+import asyncio
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -11,8 +12,11 @@ from recur import metrics
 from recur.api.status import Phase
 from recur.controller.view import View
 from recur.model import State
+from recur.policy.health import health_of, is_unhealthy
 from recur.scheduler.entry import Entry
-from recur.status.render import phase, unhealthy
+from recur.status.render import phase
+
+_FORGET_EVERY = 600  # seconds
 
 
 class Gauges:
@@ -31,9 +35,17 @@ class Gauges:
         for table in (self._counted, self._shared, self._counts, self._unwell):
             table.clear()
 
+    async def forget_namespaces(self) -> None:
+        absent: set[str] = set()
+        while True:
+            await asyncio.sleep(_FORGET_EVERY)
+            absent = metrics.forget_namespaces({job.namespace for job in self._view.jobs.values()}, absent)
+
     def update(self, entry: Entry) -> None:
         uid, state = entry.uid, entry.state
-        new = (state.namespace, phase(state), unhealthy(state)) if state and uid in self._view.jobs else None
+        new = (
+            (state.namespace, phase(state), is_unhealthy(state)) if state and uid in self._view.jobs else None
+        )
         old = self._counted.get(uid)
         if new == old:
             return
@@ -68,7 +80,7 @@ class Gauges:
         for about, value in (
             (metrics.JOB_NEXT_RUN, lambda state, start: start if phase(state) == "Active" else None),
             (metrics.JOB_LAST_SUCCESS, lambda state, _: state.last_success),
-            (metrics.JOB_HEALTHY, lambda state, _: not unhealthy(state)),
+            (metrics.JOB_HEALTHY, lambda state, _: not is_unhealthy(state)),
             (metrics.JOB_PAUSED, lambda state, _: state.paused is not None),
             (metrics.JOB_READY, lambda state, _: state.problem is None),
         ):
@@ -92,4 +104,5 @@ def _reason(state: State) -> str:
         return state.problem.reason
     if state.paused is not None:
         return "TooManyFailures"
-    return state.health.reason if state.health and unhealthy(state) else ""
+    health = health_of(state)
+    return health.reason if health and health.outcome != "Succeeded" else ""

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from recur.api import RESUME_REQUESTED_AT
-from recur.api.status import ActiveRun, Condition, Phase, RecentRun, RunRequest, Status
+from recur.api.status import RECENT, ActiveRun, Condition, Phase, RecentRun, RunRequest, Status
 from recur.api.values import stamp
 from recur.job import Job
 from recur.model import State, run_id
+from recur.policy.health import health_of
 
-RECENT = 10
 _LAST_SECOND = 253_402_300_799  # of the year 9999; a delay can be given that reaches past it
 _ENDINGS = {
     "Succeeded": "Its one run succeeded",
@@ -36,10 +36,6 @@ def phase(state: State) -> Phase:
     return "Active" if state.paused is None else "Paused"
 
 
-def unhealthy(state: State) -> bool:
-    return state.health is not None and state.health.outcome != "Succeeded"
-
-
 def newest(*sources: Iterable[RecentRun]) -> tuple[RecentRun, ...]:
     """Where several sources have a record, the last one's is taken."""
     merged = {record.id: record for source in sources for record in source}
@@ -49,7 +45,7 @@ def newest(*sources: Iterable[RecentRun]) -> tuple[RecentRun, ...]:
 def render(
     job: Job, state: State, next_start: float | None, recent: tuple[RecentRun, ...], old: Status, now: float
 ) -> Status:
-    shown, health = phase(state), state.health
+    shown, health = phase(state), health_of(state)
     result = None
     if health:
         result = health.outcome if health.outcome in ("Succeeded", "Failed") else health.reason
@@ -64,7 +60,10 @@ def render(
         schedule=(state.schedule or None) if job.schedule or not job.spec else job.spec.schedule,
         time_zone=job.spec.time_zone if job.spec else None,
         last_result=result,
-        next_run_time=_time(next_start or state.next) if shown == "Active" else None,
+        message=_summary(conditions),
+        next_run_time=_time(
+            next_start or state.next if shown == "Active" else next_start if shown == "Paused" else None
+        ),
         last_schedule_time=_time(state.last_scheduled),
         last_successful_time=_time(state.last_success),
         last_successful_schedule_time=_time(state.last_success_scheduled),
@@ -72,6 +71,7 @@ def render(
         scheduled_run_count=state.scheduled_count,
         series_run_count=state.series_count,
         consecutive_failures=state.consecutive_failures,
+        failures_since_success=max(state.failures, state.consecutive_failures),
         timing_hash=state.timing or None,
         active=tuple(
             ActiveRun(
@@ -95,18 +95,38 @@ def render(
     )
 
 
+def _summary(conditions: list[Condition]) -> str:
+    messages = {(condition.type, condition.status): condition.message for condition in conditions}
+    first = (
+        ("Ready", "False"),
+        ("Healthy", "False"),
+        ("Paused", "True"),
+        ("Completed", "True"),
+        ("Healthy", "True"),
+    )
+    return next((messages[key] for key in first if key in messages), "No run has ended yet")
+
+
 def _conditions(state: State) -> Iterator[tuple[str, bool, str, str, float | None]]:
-    problem, health = state.problem, state.health
+    problem, health = state.problem, health_of(state)
     if problem is None:
-        yield "Ready", True, "Scheduled", "The spec is valid and mirrored", None
+        yield "Ready", True, "Scheduled", "The spec is valid and in force", None
     else:
         yield "Ready", False, problem.reason, problem.message, None
         if problem.reason == "InvalidSpec":
             yield "Stalled", True, problem.reason, problem.message, None
     if health:
-        yield "Healthy", not unhealthy(state), health.reason, health.message or "The last run succeeded", None
+        yield (
+            "Healthy",
+            health.outcome == "Succeeded",
+            health.reason,
+            health.message or "The last run succeeded",
+            None,
+        )
     if state.paused is not None:
-        remedy = f"To go on: `kubectl recur resume`, a new {RESUME_REQUESTED_AT} annotation, or any edit"
+        remedy = f"To go on now: `kubectl recur resume`, a new {RESUME_REQUESTED_AT} annotation, or any edit"
+        if state.paused_until is not None:
+            remedy = f"The pause ends at {_time(state.paused_until)}. {remedy}"
         yield "Paused", True, "TooManyFailures", f"Too many attempts failed in a row. {remedy}", state.paused
     if state.completed is not None:
         reason = state.verdict or "SeriesEnded"
@@ -130,7 +150,7 @@ def events(old: Status, new: Status) -> Iterator[Event]:
     if new.phase == "Suspended" != old.phase:
         yield Event("Normal", "Suspended", "Nothing scheduled will start")
     if new.phase == "Active" and old.phase in ("Suspended", "Paused"):
-        yield Event("Normal", "Resumed", "The schedule goes on from now")
+        yield Event("Normal", "Resumed", "The schedule goes on")
     if (completed := new.holds("Completed")) and not old.holds("Completed"):
         well = completed.reason in ("Succeeded", "SeriesEnded")
         yield Event("Normal" if well else "Warning", "Completed", completed.message)

@@ -2,23 +2,27 @@
 
 import asyncio
 import time
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Mapping
 
 from recur import api, log
-from recur.api.status import RecentRun
-from recur.api.values import stamp
+from recur.api.status import RECENT, RecentRun
 from recur.controller.view import View
 from recur.job import Job
 from recur.kube.client import JSON_PATCH, ApiError, Kube, path
 from recur.model import State
+from recur.policy.health import health_of
 from recur.scheduler.entry import Entry
-from recur.status.render import RECENT, Event, events, newest, phase, render, unhealthy
+from recur.status.backoff import Backoff
+from recur.status.events import post
+from recur.status.render import events, newest, phase, render
 from recur.store import runs
 from recur.vitals import Alarm
 
 _AT_ONCE = 16
 _KEPT_FOR_EDITS = 8
+_SLOW_AFTER = 1  # seconds, after which a write gives up its place and holds back only its own namespace
+_MOST_SLOW = 256
 _CHANGES_PER_ROUTINE = 4
 _ROUND = 0.25  # seconds over which routine changes to a job are gathered into one write
 _PATIENCE = 10  # seconds for which a burst may hold writes back
@@ -44,7 +48,9 @@ class StatusWriter:
         self._changes: Queue = OrderedDict()
         self._routine: Queue = OrderedDict()
         self._unchecked: list[str] = []  # as the last leader left them: most are right
-        self._writing: set[str] = set()
+        self._writing: dict[str, float] = {}  # with the time at which each began
+        self._slow: dict[str, str] = {}  # with their namespace
+        self._backoff = Backoff()
         self._again: dict[str, Queue] = {}
         self._allowance = 0.0
         self._leading = False
@@ -59,11 +65,11 @@ class StatusWriter:
         self._leading, self._unchecked, self._term = False, [], self._term + 1
         for queue in (self._answers, self._changes, self._routine):
             queue.clear()
+        self._backoff = Backoff()
 
     def lag(self) -> float:
-        oldest = [
-            next(iter(queue.values())) for queue in (self._answers, self._changes, self._routine) if queue
-        ]
+        queues = self._answers, self._changes, self._routine
+        oldest = [*(next(iter(queue.values())) for queue in queues if queue), *self._backoff.waiting.values()]
         return time.monotonic() - min(oldest) if oldest else 0
 
     def progress(self, uid: str) -> None:
@@ -90,14 +96,28 @@ class StatusWriter:
                 held = 0 < now - calm_at < _PATIENCE
                 if now - round_at >= _ROUND:
                     self._allowance, round_at = min(self._allowance, 0) + self._rate * _ROUND, now
-                while uid := self._next(held, round_at):
-                    group.create_task(self._write(uid))
+                self._set_slow_writes_aside(now)
+                for uid, since in self._backoff.due(now):
+                    self._routine.setdefault(uid, since)
+                while found := self._next(held, round_at):
+                    group.create_task(self._write(*found))
                 if self._unchecked and not held:
                     self._check_some()
-                waiting = self._changes or self._routine or self._unchecked
+                waiting = self._changes or self._routine or self._writing or self._backoff.waiting
                 await self._alarm.sleep(0.005 if self._unchecked else _ROUND if waiting else 5)
 
-    def _next(self, held: bool, round_at: float) -> str | None:
+    def _set_slow_writes_aside(self, now: float) -> None:
+        for uid, began in list(self._writing.items()):
+            if now - began > _SLOW_AFTER and len(self._slow) < _MOST_SLOW:
+                del self._writing[uid]
+                self._slow[uid] = self._namespace(uid)
+
+    def _namespace(self, uid: str) -> str:
+        return job.namespace if (job := self._view.jobs.get(uid)) else ""
+
+    def _next(self, held: bool, round_at: float) -> tuple[str, float] | None:
+        """A job to write, and since when its status has been out of date."""
+        slow = Counter(self._slow.values())
         while self._leading and len(self._writing) < _AT_ONCE:
             queue, cost = self._answers, 0.0
             if not queue:
@@ -109,15 +129,20 @@ class StatusWriter:
                 if not queue or (cost == 1 and next(iter(queue.values())) > round_at):
                     return None
             # In a flood of edits, every other turn goes to the newest, so one more does not wait long.
-            uid, _ = queue.popitem(last=queue is self._answers and len(queue) % 2 == 0)
-            if uid in self._writing:
+            uid, since = queue.popitem(last=queue is self._answers and len(queue) % 2 == 0)
+            if uid in self._writing or uid in self._slow:
                 self._again[uid] = self._answers if self._again.get(uid) is self._answers else queue
+                continue
+            if uid in self._backoff.waiting and queue is not self._answers:
+                continue
+            if slow and slow[self._namespace(uid)] >= _AT_ONCE - _KEPT_FOR_EDITS:
+                self._backoff.failed(uid, since, time.monotonic())
                 continue
             self._changes.pop(uid, None)
             self._routine.pop(uid, None)
             self._allowance -= cost
-            self._writing.add(uid)
-            return uid
+            self._writing[uid] = time.monotonic()
+            return uid, since
         return None
 
     def _check_some(self) -> None:
@@ -142,18 +167,21 @@ class StatusWriter:
         refused = state.problem and (job.problem or not entry.dry_run)
         return None if untried and not refused else (job, state, next_start)
 
-    async def _write(self, uid: str) -> None:
+    async def _write(self, uid: str, since: float) -> None:
         try:
             await self._update(uid)
+            self._backoff.succeeded(uid)
         except ApiError as error:
             if error.status != 404:
                 log.seldom("Cannot write a job's status", "status", error=str(error))
-            if error.passing or error.status in (403, 409):
-                await asyncio.sleep(1)
-                self._again.setdefault(uid, self._changes)
+            if error.status != 404 and self._leading:  # a webhook may refuse it with any status
+                self._backoff.failed(uid, since, time.monotonic())
+            else:
+                self._backoff.succeeded(uid)
         except Exception as error:  # a fault of ours must not take other jobs with it
             log.crash("Writing a status failed inside the operator", error, uid=uid)
-        self._writing.discard(uid)
+        self._writing.pop(uid, None)
+        self._slow.pop(uid, None)
         if uid in self._again:
             self._join(self._again.pop(uid), uid)
         self._alarm.ring()
@@ -181,31 +209,7 @@ class StatusWriter:
         if term == self._term:  # otherwise the watch will bring it, and it is checked like anyone's
             self._view.note_written(uid, old, new, written["metadata"]["resourceVersion"])
         for event in events(old, new):
-            await self.post(job, event)
-
-    async def post(self, job: Job, event: Event) -> None:
-        now = time.time()
-        subject = {
-            "apiVersion": api.API_VERSION,
-            "kind": api.KIND,
-            "namespace": job.namespace,
-            "name": job.name,
-        }
-        body = {
-            "metadata": {"name": f"{job.name[:200].rstrip('.-')}.{time.time_ns():x}"},
-            "involvedObject": subject | {"uid": job.uid},
-            "type": event.type,
-            "reason": event.reason,
-            "message": event.message[:1000],
-            "source": {"component": "recur"},
-            "firstTimestamp": stamp(int(now)),
-            "lastTimestamp": stamp(int(now)),
-            "count": 1,
-        }
-        try:
-            await self._kube.request("POST", path("v1", "events", job.namespace), body)
-        except ApiError as error:
-            log.seldom("Cannot post an event", "event", error=str(error))
+            await post(self._kube, job, event)
 
     def _join(self, queue: Queue, uid: str) -> None:
         if uid not in queue:
@@ -226,4 +230,5 @@ def _answer(state: State) -> object:
 
 def _standing(state: State) -> object:
     lost = bool(state.records) and state.records[-1].outcome == "StateLost"
-    return phase(state), unhealthy(state) and state.health and state.health.reason, lost
+    health = health_of(state)
+    return phase(state), health.reason if health and health.outcome != "Succeeded" else None, lost

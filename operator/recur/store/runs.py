@@ -4,8 +4,7 @@ from collections.abc import Collection
 from datetime import UTC, datetime
 
 from pymongo import InsertOne, ReplaceOne
-from pymongo.errors import BulkWriteError, OperationFailure
-from pymongo.read_concern import ReadConcern
+from pymongo.errors import BulkWriteError
 
 from recur.api.status import RecentRun
 from recur.api.values import stamp
@@ -13,7 +12,6 @@ from recur.model import Record, run_id
 from recur.store.database import Database, Document, insist, only_duplicates
 
 FAILURES = ["Failed", "Interrupted", "StateLost"]
-_NO_SUCH_COLLECTION = 26
 _LAST_DATE = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
@@ -63,27 +61,6 @@ class RunStore:
         )
         return [shown(document) for document in found]
 
-    async def trim(self, max_bytes: int) -> int:
-        """Drops some of the oldest records if history is too large: successes, then skips, then failures."""
-        try:
-            sums = {field: {"$sum": f"$storageStats.{field}"} for field in ("size", "count")}  # over shards
-            stages: list[Document] = [{"$collStats": {"storageStats": {}}}, {"$group": {"_id": None, **sums}}]
-            local = self._runs.with_options(read_concern=ReadConcern())
-            totals = await (await local.aggregate(stages)).to_list()
-        except OperationFailure as error:
-            if error.code == _NO_SUCH_COLLECTION:
-                return 0
-            raise
-        size, count = (sum(total[field] for total in totals) for field in ("size", "count"))
-        if size <= max_bytes:
-            return 0
-        excess = min(5000, count - count * max_bytes // size)
-        for outcome in ("Succeeded", {"$nin": FAILURES}, {"$in": FAILURES}):
-            oldest = self._runs.find({"outcome": outcome}, ["_id"], sort=[("expiresAt", 1)], limit=excess)
-            if ids := [document["_id"] async for document in oldest]:
-                return (await self._runs.delete_many({"_id": {"$in": ids}})).deleted_count
-        return 0
-
     def _document(self, uid: str, record: Record) -> Document:
         return document(uid, record) | {"expiresAt": _date(self.expires(record))}
 
@@ -123,7 +100,7 @@ def document(uid: str, record: Record) -> Document:
 
 
 def shown(stored: Document) -> RecentRun:
-    """A record as status and the CLI show it: without what the receiver answered."""
+    """A record as status shows it: without a response or a log."""
 
     def time(field: str) -> str | None:
         return stamp(int(stored[field].timestamp())) if field in stored else None

@@ -14,6 +14,7 @@ _FIELD = "spec.http"
 _EXAMPLE = "as in https://example.com/run or http://reports:8080/run"
 _VARIABLE = re.compile(r"\$\(RECUR_[A-Z_]+\)")
 _PLAIN_URL = re.compile(r"https?://[a-z0-9][-a-z0-9]{0,62}(\.[-a-z0-9]{1,63})*(:[1-9][0-9]{0,3})?(/[!-~]*)?")
+_UNENCODED_PASSWORD = re.compile(r"\w+://[^/?#:@\[]*:(?![0-9]*[/?#])[^/?#@]*[/?#][^@]*@")
 _HOST = re.compile(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?|[0-9a-f.]*:[0-9a-f:.]+")
 _HEADER_NAME = re.compile(HEADER_NAME_PATTERN)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
@@ -28,6 +29,8 @@ def _url_problem(url: str) -> str | None:
         return "has a line break or another control character in it; write it on one line"
     if not url.lower().startswith(("http://", "https://")):
         return f"must start with http:// or https://, {_EXAMPLE}"
+    if _UNENCODED_PASSWORD.match(url):
+        return "has a password with / ? or # in it; percent-encode them as %2F, %3F and %23"
     try:
         parts = urlsplit(url)
     except ValueError:

@@ -26,7 +26,7 @@ def parse_spec(raw: object) -> Spec:
         object_name(f"spec.calendars[{index}].namespace", use.namespace)
     duration("spec.jitter", spec.jitter, zero=True)
     duration("spec.catchUpInterval", spec.catch_up_interval, zero=True)
-    duration("spec.resumeAfter", spec.resume_after, zero=True)
+    duration("spec.resumeAfter", None if spec.resume_after is None else str(spec.resume_after), zero=True)
     duration("spec.retry.initialDelay", spec.retry.initial_delay)
     duration("spec.retry.maxDelay", spec.retry.max_delay)
     return spec

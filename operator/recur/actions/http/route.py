@@ -14,7 +14,7 @@ from recur.cache import Cache
 from recur.kube.client import ApiError, Kube
 from recur.kube.services import Service, service_cache
 from recur.lanes import Lanes
-from recur.settings import Settings, Unusable
+from recur.settings import Settings
 
 _RESOLVE_TIMEOUT = 8
 _NO_SUCH_NAME = {socket.EAI_NONAME, getattr(socket, "EAI_NODATA", socket.EAI_NONAME)}
@@ -37,12 +37,6 @@ class Router:
     def __init__(self, kube: Kube, settings: Settings) -> None:
         self._allowed, self._shared = settings.allow_networks, settings.shared_namespaces
         self._proxies = getproxies_environment()
-        for scheme in ("http", "https"):
-            used = scheme if scheme in self._proxies else "all"
-            if self._proxies.get(used, "").lower().startswith("socks"):
-                raise Unusable(
-                    f"{used.upper()}_PROXY: jobs' requests cannot use a SOCKS proxy; use an HTTP one"
-                )
         self._direct = []
         for entry in self._proxies.get("no", "").split(","):
             with contextlib.suppress(ValueError):  # names are urllib's to match
@@ -103,8 +97,7 @@ class Router:
         alias = host != target.host  # the target of an ExternalName, whose own name no proxy would know
         if proxy and (alias or proxy_bypass_environment(f"{host}:{target.port}", self._proxies)):
             proxy = None
-        if proxy and "://" not in proxy:
-            proxy = f"http://{proxy}"
+        proxy = proxy and _proxy_url(proxy)
         try:
             found = [canonical(host)]
         except ValueError:
@@ -146,6 +139,13 @@ class Router:
         except (OSError, UnicodeError) as error:
             raise unresolved(error) from None
         return list(dict.fromkeys(canonical(str(entry[4][0])) for entry in found))
+
+
+def _proxy_url(given: str) -> str:
+    """A SOCKS proxy resolves names too: libcurl's own lookup could differ from the one that was judged."""
+    scheme, _, rest = given.rpartition("://")
+    remote = {"": "http", "socks": "socks4a", "socks4": "socks4a", "socks5": "socks5h"}
+    return f"{remote.get(scheme.lower(), scheme)}://{rest}"
 
 
 def unresolved(error: OSError | UnicodeError) -> Ended:
