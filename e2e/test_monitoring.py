@@ -101,7 +101,7 @@ def test_the_dashboard_and_alerts_tell_which_job_is_unwell_and_why(watched, rece
 
     receiver.answers |= {"/failing": 404, "/paused": 503}
     create("failing")
-    create("paused", pauseAfterFailures=1)
+    create("paused", pauseAfterFailures=1, resumeAfter=0, retry={"maxAttempts": 1})
     create("invalid", "0 0 30 2 *")
     unwell = ("RecurJobFailing", "failing"), ("RecurJobPaused", "paused"), ("RecurJobInvalid", "invalid")
     unwell += (("RecurJobFailing", "paused"),)
@@ -123,7 +123,8 @@ def test_the_dashboard_and_alerts_tell_which_job_is_unwell_and_why(watched, rece
     create("hanging", maxRuns=1)
     receiver.wait("hanging")
     create("late", None, runAt=soon())
-    watched.fires(*unwell[1:], ("RecurJobOverdue", "late"), ("RecurBacklogGrowing", None))
+    waiting = ("RecurJobOverdue", "late"), ("RecurJobFailing", "steady"), ("RecurBacklogGrowing", None)
+    watched.fires(*unwell[1:], *waiting)
     release.set()
 
     def every_query_has_data():

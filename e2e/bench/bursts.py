@@ -26,7 +26,7 @@ def daily(at, zone="UTC"):
 
 
 def after_loading(count):
-    return int(time.time() + 14 + count / 330)
+    return int(time.time() + 14 + count / 170)
 
 
 def repeated(earliest):

@@ -35,4 +35,6 @@ def kept_of(status: Status) -> Kept:
         last_success = instant(status.last_successful_time or "")
     except ValueError:
         last_success = 0
+    if any(record.outcome == "Succeeded" for record in recent):
+        last_success = float("inf")  # it is among the newest ten
     return Kept(recent[-1].id if len(recent) >= RECENT else "", last_success)
