@@ -31,16 +31,18 @@ class World:
             "generation": 1,
             "creationTimestamp": stamp(T0),
         }
-        self.calendar, self.sent_as = calendar, None
+        self.calendar, self.sent_as, self._read = calendar, None, None
         self.state, self.history, self.own, self.alive = State("u", "n", "j"), {}, set(), {"me"}
         self.step(0, claim=False)
 
     def step(self, at, results=None, claim=True, ahead=False):
         """Decides, and returns the attempt that was claimed, if any."""
-        calendars = {("n", "c"): parse_calendar(self.calendar)} if self.calendar else {}
-        spec = {field: value for field, value in self.spec.items() if value is not None}
-        job = with_spec(unread_job({"metadata": self.metadata, "spec": spec}), spec)
-        job = with_calendars(job, calendars, T0 + at)
+        if (read := (repr(self.spec), repr(self.metadata), self.calendar)) != self._read:
+            calendars = {("n", "c"): parse_calendar(self.calendar)} if self.calendar else {}
+            spec = {field: value for field, value in self.spec.items() if value is not None}
+            job = with_spec(unread_job({"metadata": self.metadata, "spec": spec}), spec)
+            self.job, self._read = with_calendars(job, calendars, T0 + at), read
+        job = self.job
         local = Local(own=self.own, running=self.own, results=results or {}, sent_as=self.sent_as)
         facts = Facts(T0 + at, "me", alive=self.alive)
         self.decision = decide(
@@ -50,7 +52,7 @@ class World:
         self.history |= {record.id: record for record in self.state.records}
         new = [a for a in self.state.attempts if a.token not in self.own and a.owner == "me"]
         self.own = {a.token for a in self.state.attempts if a.owner == "me"}
-        self.job, self.sent_as = job, job if new else self.sent_as
+        self.sent_as = job if new else self.sent_as
         return new[0] if new else None
 
     def end(self, at, attempt, result):

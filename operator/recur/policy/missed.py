@@ -1,12 +1,16 @@
 """Occurrences that do not run, and the records that say why."""
 
+import math
+
 from recur.api.spec import Spec
 from recur.model import Attempt, Run
 from recur.policy.draft import Draft, latest_due
 from recur.policy.health import note_cost, note_drop
 from recur.timing import Schedule
+from recur.timing.ticks import DAY
 
 MAX_BACKLOG = 1000
+_CLAIM_LEAD = 60  # seconds; no run is claimed this far ahead, so anything earlier than that has passed
 
 
 def deadline(spec: Spec) -> float:
@@ -66,15 +70,19 @@ def skip_missed(draft: Draft, spec: Spec, schedule: Schedule, first: int, busy: 
 
 
 def skip_covered(draft: Draft, schedule: Schedule) -> bool:
-    """Records what calendars have dropped by now, and tells whether they will drop more."""
+    """Records what calendars have dropped by now, and tells whether they will drop more before its next run."""
     state, covered = draft.state, schedule.covered
     if covered is None:
         return False
-    first = covered.next_after(state.covered)
+    # The job is decided again at its next run. A whole day keeps the question the same, and so its answer known.
+    horizon = math.inf if state.next is None else (max(state.next, draft.now) // DAY + 1) * DAY
+    first = covered.next_after(state.covered, horizon)
     if first is not None and first <= draft.now:
         count, (last,) = covered.count(state.covered, draft.now), covered.last(state.covered, draft.now)
         draft.stretch("Skipped", "Calendar", first, last, count, message="A calendar covers them")
-        state.covered, first = last, covered.next_after(last)
+        state.covered, first = last, covered.next_after(last, horizon)
+    # It follows the cursor and not the clock, so that it causes no write of its own.
+    state.covered = max(state.covered, min(state.cursor, state.last_scheduled or 0) - _CLAIM_LEAD)
     if first is not None:
         draft.wake_at(first)
     return first is not None

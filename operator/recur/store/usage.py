@@ -49,7 +49,10 @@ class HistoryUsage:
 
     async def oldest(self, namespace: str, after: tuple[int, str], count: int) -> list[Stored]:
         """`after` is a record's sequence and id."""
-        later: list[Document] = [{"sequence": {"$gt": after[0]}}, {"sequence": after[0], "_id": {"$gt": after[1]}}]
+        later: list[Document] = [
+            {"sequence": {"$gt": after[0]}},
+            {"sequence": after[0], "_id": {"$gt": after[1]}},
+        ]
         fields = dict.fromkeys(["uid", "sequence", "outcome", "completionTime"], 1)
         found = await self._aggregate(
             {"$match": {"$or": [{"namespace": namespace, **each} for each in later]}},

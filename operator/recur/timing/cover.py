@@ -1,18 +1,22 @@
 """What a job's calendars cover together, day by day in its zone. Jobs with the same calendars share one."""
 
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import and_
 from typing import NamedTuple
 
 from recur.api.spec import CalendarAction
 from recur.timing.calendar import Calendar
+from recur.timing.sharing import remembered
 from recur.timing.sources import Days, new_year
 from recur.timing.spans import Spans
 from recur.timing.ticks import DAY, span
-from recur.timing.zone import Zone, date_of
+from recur.timing.zone import Day, Zone, date_of
 
 REACH = 366  # the most days that an occurrence is moved
 WHOLE_DAY = span(0, DAY)
+BLOCK = 16  # days that a move can pass in one step
+_PLAIN_DAY = Day(0, 0, DAY, None)
 
 
 class Covered(NamedTuple):
@@ -22,6 +26,31 @@ class Covered(NamedTuple):
     skip: int
     moves: dict[int, int]  # by direction: -1 for Previous, 1 for Next
     closed: int  # wall times that nothing may be moved to
+
+
+class _Shape(NamedTuple):
+    """All that decides what is covered of a day. Days of one shape share their bits, which take 10 KiB each."""
+
+    day: Day  # the same for all days without a clock change
+    weekday: bool
+    stretches: tuple[tuple[CalendarAction, int, int], ...]  # in order of precedence
+
+
+@lru_cache(maxsize=1024)
+def _covered(shape: _Shape) -> Covered:
+    day, taken, by_action = shape.day, 0, {"Skip": 0, "Previous": 0, "Next": 0}
+    for action, start, stop in shape.stretches:
+        bits = span(start, stop)
+        by_action[action] |= bits & ~taken
+        taken |= bits
+    missing = WHOLE_DAY ^ day.read(span(0, day.end - day.start)) if day.change else 0
+    closed = day.read(taken) | missing if shape.weekday else WHOLE_DAY
+    return Covered(taken, by_action["Skip"], {-1: by_action["Previous"], 1: by_action["Next"]}, closed)
+
+
+@lru_cache(maxsize=512)
+def _closed_on_all(shapes: frozenset[_Shape]) -> int:
+    return reduce(and_, (_covered(shape).closed for shape in shapes))
 
 
 class Touched(Days):
@@ -66,31 +95,44 @@ class Cover:
         self.skipping = Touched((calendar for calendar, action in uses if action == "Skip"), zone)
         whole = [(zone.day_at(a - 1).number + 1, zone.day_at(b).number) for a, b in self.windows]
         self.solid = Spans([*whole, *((day, day + 1) for calendar, _ in uses for day in calendar.dates)])
-        self.on = lru_cache(maxsize=1024)(self._on)
-        self.free_day = lru_cache(maxsize=4096)(self._free_day)
+        self._shapes: dict[int, _Shape] = {}
+        self._blocks: dict[int, frozenset[_Shape]] = {}
+        self._free_days: dict[tuple[int, int], int] = {}
 
-    def _on(self, number: int) -> Covered:
-        day = self.zone.day(number)
-        everything = WHOLE_DAY if day.change is None else span(0, day.end - day.start)
-        taken, by_action = 0, {"Skip": 0, "Previous": 0, "Next": 0}
+    def on(self, number: int) -> Covered:
+        return _covered(remembered(self._shapes, number, self._shape, 1024))
+
+    def closed_throughout(self, block: int) -> int:
+        """The wall times that nothing may be moved to, on any of the `BLOCK` days from `block * BLOCK`."""
+        return _closed_on_all(remembered(self._blocks, block, self._shapes_in, 128))
+
+    def free_day(self, number: int, direction: int) -> int:
+        """The nearest day beyond that one which no moved occurrence gets past."""
+        return remembered(self._free_days, (number, direction), self._free_day, 1024)
+
+    def _shapes_in(self, block: int) -> frozenset[_Shape]:
+        return frozenset(map(self._shape, range(block * BLOCK, (block + 1) * BLOCK)))
+
+    def _shape(self, number: int) -> _Shape:
+        day, stretches = self.zone.day(number), []
         for calendar, action, windows in self._uses if number in self.touched else ():
             if number in calendar.dates or number in calendar.holidays(date_of(number).year):
-                bits = everything
+                stretches.append((action, 0, day.end - day.start))
             else:
-                bits = sum(span(a - day.start, b - day.start) for a, b in windows.within(day.start, day.end))
-            by_action[action] |= bits & ~taken
-            taken |= bits
-        missing = WHOLE_DAY ^ day.read(everything) if day.change else 0
-        closed = day.read(taken) | missing if is_weekday(number) else WHOLE_DAY
-        return Covered(taken, by_action["Skip"], {-1: by_action["Previous"], 1: by_action["Next"]}, closed)
+                stretches += [
+                    (action, a - day.start, b - day.start) for a, b in windows.within(day.start, day.end)
+                ]
+        return _Shape(day if day.change else _PLAIN_DAY, is_weekday(number), tuple(stretches))
 
-    def _free_day(self, number: int, direction: int) -> int:
-        """The nearest day beyond that one which no moved occurrence gets past."""
-        for distance in range(1, REACH):
-            near = number + direction * distance
+    def _free_day(self, asked: tuple[int, int]) -> int:
+        number, direction = asked
+        listed, near = self.touched.listed, number
+        while True:
+            near = listed.free_from(near + 1) if direction > 0 else listed.free_to(near - 1)
+            if abs(near - number) >= REACH:
+                return number + direction * (REACH + 1)
             if is_weekday(near) and near not in self.touched and self.zone.day(near).change is None:
                 return near
-        return number + direction * (REACH + 1)
 
 
 cover_of = lru_cache(maxsize=256)(Cover)

@@ -2,22 +2,28 @@
 
 from collections.abc import Iterator
 
-from recur.timing.cover import REACH, WHOLE_DAY, Cover, is_weekday
+from recur.timing.cover import BLOCK, REACH, WHOLE_DAY, Cover, is_weekday
 from recur.timing.limits import Limited, Limits
+from recur.timing.sharing import remembered
 from recur.timing.spans import Spans
 from recur.timing.ticks import NOTHING, Bits, Ticks
 from recur.timing.zone import Day
 
 PATIENCE = 12 * 366  # days of nothing but covered occurrences after which a series counts as over
+_MANY_ARRIVALS = 8  # days; what comes from more is remembered, at 10 KiB
 
 
 class Kept:
     """The source of the occurrences that run: those not covered, and those that were moved."""
 
-    __slots__ = ("cover", "limits", "unmoved")
+    __slots__ = ("_arrived", "_landings", "_origins", "cover", "limits", "unmoved")
 
     def __init__(self, unmoved: Limited, limits: Limits, cover: Cover) -> None:
         self.unmoved, self.limits, self.cover = unmoved, limits, cover
+        # A job asks the same at each decision, and a move may pass a year of covered days.
+        self._landings: dict[int, int | None] = {}
+        self._origins: dict[int, tuple[int, ...]] = {}
+        self._arrived: tuple[int, int] | None = None  # a day, and the wall times that come to it
 
     def _leaving(self, day: Day, direction: int) -> int:
         """The seconds of a day whose occurrences move that way."""
@@ -29,11 +35,11 @@ class Kept:
         seconds = day.place(lambda number: walls if number == day.number else 0, "Skip", twice=False)
         return self.limits.keep(Bits(seconds), day).bits
 
-    def _arrivals(self, day: Day) -> Iterator[tuple[Day, int]]:
-        """Each day from which occurrences come to this one, with their wall times."""
+    def _arrivals(self, day: Day, wanted: int = WHOLE_DAY) -> Iterator[tuple[Day, int]]:
+        """Each day from which occurrences come to this one at the `wanted` wall times, with those times."""
         cover = self.cover
         for direction in cover.directions if is_weekday(day.number) else ():
-            passing = WHOLE_DAY ^ cover.on(day.number).closed  # times that find no nearer day
+            passing = wanted ^ (wanted & cover.on(day.number).closed)  # times that find no nearer day
             for number in range(day.number - direction, cover.free_day(day.number, -direction), -direction):
                 if not passing:
                     break
@@ -50,16 +56,31 @@ class Kept:
             number = solid.free_from(number + 1) if direction > 0 else solid.free_to(number - 1)
             if abs(number - day.number) > REACH:
                 return
+            block, place = divmod(number, BLOCK)
+            if (
+                place == (0 if direction > 0 else BLOCK - 1)
+                and walls & self.cover.closed_throughout(block) == walls
+            ):
+                number += direction * (BLOCK - 1)
+                continue
             closed = self.cover.on(number).closed
             if landed := walls ^ (walls & closed):
                 target = self.cover.zone.day(number)
                 yield target, self._landing(target, landed)
                 walls ^= landed
 
-    def on(self, day: Day) -> Ticks:
-        own, arrived = self.unmoved.on(day), 0
+    def _arriving(self, day: Day) -> int:
+        if self._arrived and self._arrived[0] == day.number:
+            return self._arrived[1]
+        arrived = sources = 0
         for _, walls in self._arrivals(day):
-            arrived |= walls
+            arrived, sources = arrived | walls, sources + 1
+        if sources > _MANY_ARRIVALS:
+            self._arrived = day.number, arrived
+        return arrived
+
+    def on(self, day: Day) -> Ticks:
+        own, arrived = self.unmoved.on(day), self._arriving(day)
         if not arrived and day.number not in self.cover.touched:
             return own
         covered = self.cover.on(day.number).all
@@ -86,6 +107,12 @@ class Kept:
         return None if found is None else min(number, cover.free_day(found, 1))
 
     def moved_to(self, origin: int) -> int | None:
+        return remembered(self._landings, origin, self._moved_to, 5)
+
+    def origins(self, occurrence: int) -> tuple[int, ...]:
+        return remembered(self._origins, occurrence, self._origins_of, 2)
+
+    def _moved_to(self, origin: int) -> int | None:
         day = self.cover.zone.day_at(origin)
         second, covered = 1 << origin - day.start, self.cover.on(day.number)
         if not second & self.unmoved.on(day).bits:
@@ -97,14 +124,17 @@ class Kept:
                 return target.start + landed.bit_length() - 1 if landed else None
         return None
 
-    def origins(self, occurrence: int) -> tuple[int, ...]:
+    def _origins_of(self, occurrence: int) -> tuple[int, ...]:
         day = self.cover.zone.day_at(occurrence)
-        wall, candidates = day.read(1 << occurrence - day.start), {occurrence}
-        for source, walls in self._arrivals(day):
-            seconds = Bits(_showing(source, walls & wall))
-            ends = seconds.first_from(0), seconds.last_to(source.end - source.start)
-            candidates.update(source.start + second for second in ends if second is not None)
-        return tuple(at for at in sorted(candidates) if self.moved_to(at) == occurrence)
+        second, certain, doubtful = occurrence - day.start, set(), {occurrence}
+        for source, walls in self._arrivals(day, day.read(1 << second)):
+            if source.change or day.change:  # the clock may show that time twice
+                seconds = Bits(_showing(source, walls))
+                ends = seconds.first_from(0), seconds.last_to(source.end - source.start)
+                doubtful.update(source.start + end for end in ends if end is not None)
+            else:
+                certain.add(source.start + second)
+        return tuple(sorted(certain | {at for at in doubtful if self._moved_to(at) == occurrence}))
 
 
 def _showing(day: Day, walls: int) -> int:

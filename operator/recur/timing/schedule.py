@@ -14,7 +14,7 @@ from recur.timing.identity import MANUAL, share
 from recur.timing.limits import Limited, Limits
 from recur.timing.moves import PATIENCE, Dropped, Kept
 from recur.timing.rules import series_of
-from recur.timing.series import Series
+from recur.timing.series import Remembering, Series
 from recur.timing.zone import zone_named
 
 _SUMMARY_WIDTH = 48
@@ -58,8 +58,8 @@ class Schedule:
         if calendars:
             uses = tuple(zip(calendars, (use.action for use in self._spec.calendars), strict=True))
             self._kept = Kept(Limited(rule, limits), limits, cover_of(uses, zone))
-            self._series = Series(self._kept, zone, limits.first, limits.final, PATIENCE)
-            self.covered = Series(Dropped(self._kept), zone, first, final, PATIENCE)
+            self._series = Remembering(self._kept, zone, limits.first, limits.final, PATIENCE)
+            self.covered = Remembering(Dropped(self._kept), zone, first, final, PATIENCE)
 
     def next_after(self, after: float) -> int | None:
         """The next occurrence. `maxRuns` and jitter play no part."""

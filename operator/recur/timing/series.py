@@ -37,11 +37,11 @@ class Series:
         low = self.first if after < self.first else math.floor(min(after, END)) + 1
         return low, self.final if until > self.final else math.floor(max(until, -1))
 
-    def next_after(self, after: float) -> int | None:
-        low, high = self._between(after, END)
+    def next_after(self, after: float, until: float = END) -> int | None:
+        low, high = self._between(after, until)
         if low > high:
             return None
-        source, limit = self.source, self._final_day
+        source, limit = self.source, self._final_day if high == self.final else self.zone.day_at(high).number
         number = source.next_day(self.zone.day_at(low).number, limit)
         if number is not None:
             limit = min(limit, number + self._patience)
@@ -89,3 +89,21 @@ class Series:
 
     def __contains__(self, at: int) -> bool:
         return self.count(at - 1, at) == 1
+
+
+class Remembering(Series):
+    """A series that keeps its last few answers, because calendars can make each one a long search."""
+
+    __slots__ = ("_found",)
+
+    def __init__(self, source: Source, zone: Zone, first: int, final: int, patience: int) -> None:
+        super().__init__(source, zone, first, final, patience)
+        self._found: tuple[tuple[float, float, int | None], ...] = ()  # from, to, and the answer
+
+    def next_after(self, after: float, until: float = END) -> int | None:
+        for start, end, found in self._found:
+            if start <= after and (until <= end if found is None else after < found):
+                return found if found is not None and found <= until else None
+        found = super().next_after(after, until)
+        self._found = ((after, until, found), *self._found[:2])
+        return found
