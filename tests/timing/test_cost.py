@@ -1,7 +1,9 @@
 """What a tenant's timing costs, in work done and memory held. Neither depends on the machine's speed."""
 
 import cProfile
+import gc
 import pstats
+import tracemalloc
 
 import pytest
 
@@ -45,3 +47,23 @@ def test_a_move_past_many_windows_lands_on_the_first_free_weekday(action, direct
     lands = T0 + (77 if direction > 0 else -3) * DAY + 7200  # T0 is a Monday
     assert {schedule.moved_to(origin) for origin in origins} == {lands}
     assert schedule.origins(lands) == tuple(sorted((*origins, lands)))
+
+
+def test_the_edits_of_a_calendar_leave_nothing_behind():
+    def edit(shift):
+        uses = [{"name": "c", "action": "Next"}]
+        schedule = build([parse_calendar(nights(200, shift))], schedule="0 2 * * *", calendars=uses)
+        assert schedule.next_after(T0) > T0 + 200 * DAY
+
+    gc.disable()  # the operator's full collections are rare
+    tracemalloc.start()
+    try:
+        held = []
+        for first in (0, 20):
+            for shift in range(first, first + 20):
+                edit(shift)
+            held.append(tracemalloc.get_traced_memory()[0])
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert held[1] - held[0] < 4 * 2**20 and held[1] < 12 * 2**20

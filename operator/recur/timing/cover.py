@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from recur.api.spec import CalendarAction
 from recur.timing.calendar import Calendar
-from recur.timing.sharing import remembered
+from recur.timing.sharing import remembered, shared
 from recur.timing.sources import Days, new_year
 from recur.timing.spans import Spans
 from recur.timing.ticks import DAY, span
@@ -135,4 +135,4 @@ class Cover:
                 return near
 
 
-cover_of = lru_cache(maxsize=256)(Cover)
+cover_of = shared(Cover, keep=8)

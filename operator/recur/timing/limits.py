@@ -1,12 +1,12 @@
 """What a job's own spec leaves out: its bounds and its skips."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 
 from recur.api.base import Invalid, shown
 from recur.api.spec import MissingTimePolicy, Spec
 from recur.timing.moments import moment
 from recur.timing.series import Series
+from recur.timing.sharing import shared
 from recur.timing.spans import Spans
 from recur.timing.ticks import DAY, NOTHING, Bits, Ticks, span
 from recur.timing.zone import END, Day, Zone
@@ -15,7 +15,7 @@ from recur.timing.zone import END, Day, Zone
 class Skips:
     """`skipDates`: whole days, and single instants."""
 
-    __slots__ = ("days", "instants")
+    __slots__ = ("__weakref__", "days", "instants")
 
     def __init__(self, entries: tuple[str, ...], zone: Zone, missing: MissingTimePolicy) -> None:
         read = [moment(f"spec.skipDates[{index}]", text) for index, text in enumerate(entries)]
@@ -24,7 +24,7 @@ class Skips:
         self.instants = Spans((at, at + 1) for at in instants if at is not None)
 
 
-_skips = lru_cache(maxsize=1024)(Skips)
+_skips = shared(Skips, keep=8)
 
 
 class Limits:

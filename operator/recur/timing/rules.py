@@ -1,6 +1,6 @@
 """From the timing fields of a spec to the series that they describe, before any skip or calendar."""
 
-from functools import lru_cache
+from functools import partial
 
 from recur.api.base import Invalid, shown
 from recur.api.spec import MissingTimePolicy, Recurrence, Spec
@@ -10,11 +10,12 @@ from recur.timing.periodic import Periodic
 from recur.timing.recurrence import as_rule, interval_of
 from recur.timing.rrule import Rule, read_rrule
 from recur.timing.series import Series
+from recur.timing.sharing import shared
 from recur.timing.sources import Interval, WallClock
 from recur.timing.zone import END, Zone
 
 _EPOCH = Moment(0, exact=True, whole_day=False)
-_shared = lru_cache(maxsize=16384)
+_shared = partial(shared, keep=1024)
 
 
 @_shared

@@ -27,12 +27,12 @@ class Schedule:
     `calendars` are those that the spec lists, in its order; none means to judge without them.
     """
 
-    __slots__ = ("_jitter", "_kept", "_series", "_share", "_spec", "covered", "run_at", "unmoved")
+    __slots__ = ("_jitter", "_kept", "_rule", "_series", "_share", "_spec", "covered", "run_at", "unmoved")
 
     def __init__(self, spec: Spec, namespace: str, name: str, calendars: Sequence[Calendar] = ()) -> None:
         job, zone = f"{namespace}/{name}", zone_named(spec.time_zone)
         self._spec = spec
-        self._series = rule = series_of(spec, job, zone)
+        self._series = self._rule = rule = series_of(spec, job, zone)  # held, so that others share it
         self.unmoved: Series = rule  # the occurrences as they would be without calendars
         self._kept: Kept | None = None
         self.covered: Series | None = None  # the occurrences that calendars drop

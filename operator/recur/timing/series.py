@@ -26,7 +26,7 @@ class Series:
     `patience` is how many days `next_after` looks beyond the first that it tries.
     """
 
-    __slots__ = ("_final_day", "_patience", "final", "first", "source", "zone")
+    __slots__ = ("__weakref__", "_final_day", "_patience", "final", "first", "source", "zone")
 
     def __init__(self, source: Source, zone: Zone, first: int, final: int, patience: int = END) -> None:
         self.source, self.zone, self._patience = source, zone, patience

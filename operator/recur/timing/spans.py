@@ -1,5 +1,6 @@
 """Stretches of whole numbers, such as days or instants."""
 
+from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 
@@ -10,8 +11,7 @@ class Spans:
     __slots__ = ("_starts", "_stops")
 
     def __init__(self, ranges: Iterable[tuple[int, int]]) -> None:
-        self._starts: list[int] = []
-        self._stops: list[int] = []
+        self._starts, self._stops = array("q"), array("q")
         for start, stop in sorted(ranges):
             if start >= stop:
                 continue

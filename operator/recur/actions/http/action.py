@@ -12,7 +12,15 @@ from recur.actions.base import Action, Ended, Work, deferred, failed
 from recur.actions.http import mesh
 from recur.actions.http.connections import PoolKey
 from recur.actions.http.redact import LOOKAHEAD, redact
-from recur.actions.http.request import Secrets, build, parse_url, secret_keys, secret_url, secret_value
+from recur.actions.http.request import (
+    SHORT_URL,
+    Secrets,
+    build,
+    parse_url,
+    secret_keys,
+    secret_url,
+    secret_value,
+)
 from recur.actions.http.response import KEPT, Answer, judge
 from recur.actions.http.route import Router, Target
 from recur.actions.http.transport import CurlTransport, Delivery
@@ -41,7 +49,8 @@ class HttpAction(Action):
     def destination(self, job: Job) -> str:
         _, http = _parts(job)
         if not http.url_from:
-            return _destination(job.namespace, http.url or "")
+            url = http.url or ""
+            return (_cached_destination if len(url) <= SHORT_URL else _destination)(job.namespace, url)
         ref = http.url_from.secret_key_ref
         with contextlib.suppress(Ended):
             if secret := self._secrets.peek((job.namespace, ref.name)):
@@ -162,7 +171,9 @@ def _place(namespace: str, url: httpx.URL) -> str:
     return f"{host if '.' in host or ':' in host else f'{host}.{namespace}.svc'}:{_port(url)}"
 
 
-@lru_cache(maxsize=20_000)
 def _destination(namespace: str, text: str) -> str:
     url = parse_url(text.strip())
     return _place(namespace, url) if url else f"{namespace}/unknown"
+
+
+_cached_destination = lru_cache(maxsize=20_000)(_destination)

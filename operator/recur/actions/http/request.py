@@ -18,6 +18,7 @@ from recur.job import Job
 from recur.model import Run
 
 Secrets = Mapping[str, Mapping[str, bytes]]
+SHORT_URL = 512
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _in_url = partial(quote, safe="")
 
@@ -51,9 +52,9 @@ def secret_url(secrets: Secrets, ref: SecretKeyRef) -> httpx.URL:
     return url
 
 
-@lru_cache(maxsize=20_000)
 def parse_url(text: str) -> httpx.URL | None:
-    return _parse(text)
+    """Only short URLs are cached, so that the cache has a bound in bytes."""
+    return _parse_cached(text) if len(text) <= SHORT_URL else _parse(text)
 
 
 def build(job: Job, http: Http, run: Run, secrets: Secrets, now: float) -> httpx.Request:
@@ -116,6 +117,9 @@ def _parse(text: str) -> httpx.URL | None:
     except (httpx.InvalidURL, ValueError):
         return None
     return url if usable else None
+
+
+_parse_cached = lru_cache(maxsize=20_000)(_parse)
 
 
 def _line(secrets: Secrets, ref: SecretKeyRef) -> str:
