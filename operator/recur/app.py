@@ -19,6 +19,7 @@ from aiohttp.web import AppRunner
 from recur import log, metrics, server
 from recur.actions.registry import Actions
 from recur.controller import handlers
+from recur.controller.intake import Intake
 from recur.controller.sync import Sync
 from recur.controller.view import View
 from recur.kube.client import ApiError, Kube, through_outage
@@ -112,7 +113,8 @@ class Operator:
         runs = RunStore(mongodb, settings.history_retention, settings.history_failure_retention)
         vitals = self.vitals = Vitals()
         view = self.view = View()
-        self.sync = Sync(kube, view, settings)
+        self.intake = Intake(view)
+        self.sync = Sync(kube, view, self.intake, settings)
         heartbeat = Heartbeat(
             MetaStore(mongodb), lease, process, database.masked(settings.mongodb_uri), vitals
         )
@@ -172,7 +174,8 @@ class Operator:
         self._take_signals()
         log.info("Starting", process=footing.process, mongodb=database.masked(self.settings.mongodb_uri))
         services = [
-            handlers.watch(self.kube, self.view, self.sync, self.settings, self.vitals, self._take_signals),
+            self.intake.run(),
+            handlers.watch(self.kube, self.intake, self.sync, self.settings, self.vitals, self._take_signals),
             self.job_watch.run(),
             footing.heartbeat.run(),
             footing.elector.run(),

@@ -4,8 +4,10 @@ import cProfile
 import gc
 import pstats
 import tracemalloc
+from datetime import UTC, datetime
 
 import pytest
+from dateutil.rrule import rrulestr
 
 from recur.api.values import stamp
 from recur.validation import parse_calendar
@@ -67,3 +69,26 @@ def test_the_edits_of_a_calendar_leave_nothing_behind():
         tracemalloc.stop()
         gc.enable()
     assert held[1] - held[0] < 4 * 2**20 and held[1] < 12 * 2**20
+
+
+@pytest.mark.parametrize("more", ["", "INTERVAL=29;", "BYHOUR=1,2,3;"])
+def test_a_large_count_is_not_walked_week_by_week(more):
+    rule = f"FREQ=WEEKLY;{more}BYDAY=MO,WE,SA;BYSETPOS=1,2,-1;COUNT=99999"
+    assert (
+        calls(lambda: build(rrule=rule, startAt="2027-03-01T09:00:00")) < 150_000
+    )  # 400 years have 20,871 weeks
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "FREQ=WEEKLY;INTERVAL=3;WKST=SU;BYDAY=MO,WE,SU;BYHOUR=1,2;BYSETPOS=1,2,-1",
+        "FREQ=MONTHLY;INTERVAL=5;BYDAY=MO,TU;BYMINUTE=0,30;BYSETPOS=3,4,-2",
+        "FREQ=DAILY;INTERVAL=9;BYHOUR=1,2,3;BYSETPOS=1,-1",
+    ],
+)
+def test_a_count_that_lasts_decades_ends_where_dateutil_ends_it(rule):
+    start = datetime(2027, 3, 7, tzinfo=UTC)
+    *_, last = rrulestr(f"{rule};COUNT=1500", dtstart=start)
+    schedule = build(rrule=f"{rule};COUNT=1500", startAt=stamp(start.timestamp()))
+    assert schedule.last(0, 10**11) == [last.timestamp()]

@@ -7,8 +7,8 @@ from typing import Any
 import kopf
 
 from recur import api, log
+from recur.controller.intake import Intake
 from recur.controller.sync import NOTHING, Sync
-from recur.controller.view import View
 from recur.kube.client import ApiError, Kube, path
 from recur.settings import Settings, Unusable
 from recur.vitals import Vitals, cancel
@@ -39,14 +39,19 @@ async def check_access(kube: Kube, settings: Settings) -> None:
 
 
 async def watch(
-    kube: Kube, view: View, sync: Sync, settings: Settings, vitals: Vitals, take_signals: Callable[[], None]
+    kube: Kube,
+    intake: Intake,
+    sync: Sync,
+    settings: Settings,
+    vitals: Vitals,
+    take_signals: Callable[[], None],
 ) -> None:
     """Runs kopf, and starts it again whenever it ends or falls silent."""
     while True:
         sync.reset()
         # Not kopf.operator(): on its way out that cancels every task in the process.
         tasks = await kopf.spawn_tasks(
-            registry=_registry(kube, view, sync),
+            registry=_registry(kube, intake, sync),
             settings=_kopf_settings(settings),
             standalone=True,
             clusterwide=not settings.namespaces,
@@ -67,7 +72,7 @@ async def watch(
         await asyncio.sleep(1)
 
 
-def _registry(kube: Kube, view: View, sync: Sync) -> kopf.OperatorRegistry:
+def _registry(kube: Kube, intake: Intake, sync: Sync) -> kopf.OperatorRegistry:
     """Only `on.event`: the other kinds of handler add finalizers and annotations, and are 15 times slower."""
     registry = kopf.OperatorRegistry()
 
@@ -78,13 +83,13 @@ def _registry(kube: Kube, view: View, sync: Sync) -> kopf.OperatorRegistry:
     @kopf.on.event(api.GROUP, api.VERSION, api.PLURAL, registry=registry)
     async def job_changed(event: Any, **_: Any) -> None:
         if event["type"] == "DELETED":
-            view.remove_job(event["object"]["metadata"]["uid"])
+            intake.job_deleted(event["object"])
         else:
-            view.put_job(event["object"], listed=False)
+            intake.job_changed(event["object"])
 
     @kopf.on.event(api.GROUP, api.VERSION, api.CALENDAR_PLURAL, registry=registry)
     async def calendar_changed(event: Any, namespace: Any, name: Any, **_: Any) -> None:
-        view.put_calendar(namespace, name, None if event["type"] == "DELETED" else event["object"])
+        intake.calendar_changed(namespace, name, None if event["type"] == "DELETED" else event["object"])
 
     return registry
 

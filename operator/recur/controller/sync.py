@@ -14,7 +14,8 @@ import aiohttp
 from yarl import URL
 
 from recur import api
-from recur.controller.view import View
+from recur.controller.intake import Intake
+from recur.controller.view import Body, View
 from recur.kube.client import ApiError, Kube, path
 from recur.settings import Settings
 
@@ -22,6 +23,7 @@ NOTHING = {"fieldSelector": "metadata.name=-"}  # within a namespace, it costs t
 _COLLECTION = re.compile(
     rf"/apis/{api.API_VERSION}(?:/namespaces/([^/]+))?/({api.PLURAL}|{api.CALENDAR_PLURAL})$"
 )
+_LONGEST_STRETCH = 0.02  # seconds
 _CATCH_UP = 1.0  # seconds for a watch that is behind to bring what it missed, or to say that it cannot
 
 
@@ -39,7 +41,8 @@ class _Stream:
 
 
 class Sync:
-    def __init__(self, kube: Kube, view: View, settings: Settings) -> None:
+    def __init__(self, kube: Kube, view: View, intake: Intake, settings: Settings) -> None:
+        self._intake, self._yielded_at = intake, 0.0
         self._kube, self._view, self._selector = kube, view, settings.label_selector
         self._streams = {
             (namespace, plural): _Stream(plural, namespace)
@@ -102,6 +105,7 @@ class Sync:
     async def _list(self, stream: _Stream) -> str:
         view, began, of_jobs = self._view, time.monotonic(), stream.plural == api.PLURAL
         collection, listed = path(api.API_VERSION, stream.plural, stream.namespace), set()
+        self._intake.discard("job" if of_jobs else "calendar", stream.namespace)
         try:
             async for page in self._kube.pages(collection, self._selector if of_jobs else ""):
                 stream.heard = time.monotonic()
@@ -110,9 +114,10 @@ class Sync:
                     if of_jobs:
                         listed.add(metadata["uid"])
                         view.put_job(item, listed=True)
+                        await self._yield_now_and_then(stream)
                     else:
                         listed.add((metadata["namespace"], metadata["name"]))
-                        view.put_calendar(metadata["namespace"], metadata["name"], item)
+                        await self._put_calendar(stream, metadata["namespace"], metadata["name"], item)
         except ApiError as error:
             raise aiohttp.ClientConnectionError(str(error)) from None  # which kopf tries again
         if of_jobs:
@@ -122,9 +127,21 @@ class Sync:
         else:
             for key in view.calendars.keys() - listed:
                 if stream.namespace in ("", key[0]):
-                    view.put_calendar(*key, None)
+                    await self._put_calendar(stream, *key, None)
         stream.catch_up = min(_CATCH_UP, time.monotonic() - began)
         return str(page["metadata"]["resourceVersion"])
+
+    async def _put_calendar(self, stream: _Stream, namespace: str, name: str, body: Body | None) -> None:
+        for job in self._view.put_calendar(namespace, name, body):
+            self._view.recheck(job.uid)
+            await self._yield_now_and_then(stream)
+        await self._yield_now_and_then(stream)
+
+    async def _yield_now_and_then(self, stream: _Stream) -> None:
+        """Nothing fires during a listing, but the Lease and the heartbeat must go on."""
+        if time.monotonic() - self._yielded_at > _LONGEST_STRETCH:
+            await asyncio.sleep(0)
+            self._yielded_at = stream.heard = time.monotonic()
 
     def _set(self, stream: _Stream, current_from: float) -> None:
         if self.current:

@@ -57,7 +57,8 @@ class View:
             self._written.pop(uid, None)
             self._set(uid, None)
 
-    def put_calendar(self, namespace: str, name: str, body: Body | None) -> None:
+    def put_calendar(self, namespace: str, name: str, body: Body | None) -> list[Job]:
+        """Returns the jobs that must be rechecked."""
         key = namespace, name
         if body is None:
             self.calendars.pop(key, None)
@@ -72,8 +73,11 @@ class View:
                     "Reading a calendar failed inside the operator", error, calendar=f"{namespace}/{name}"
                 )
                 self.calendars[key] = Invalid("spec", _UNREADABLE)
-        for uid in list(self._users.get(key, ())):
-            old = self.jobs[uid]
+        return [self.jobs[uid] for uid in self._users.get(key, ())]
+
+    def recheck(self, uid: str) -> None:
+        """Checks a job against its calendars as they are now."""
+        if old := self.jobs.get(uid):
             new = self._worked_out(old)
             if (new.calendars, new.problem) != (old.calendars, old.problem):
                 self._set(uid, new)

@@ -70,11 +70,11 @@ def skip_missed(draft: Draft, spec: Spec, schedule: Schedule, first: int, busy: 
 
 
 def skip_covered(draft: Draft, schedule: Schedule) -> bool:
-    """Records what calendars have dropped by now, and tells whether they will drop more before its next run."""
+    """Records what calendars have dropped by now, and tells whether they are known to drop more."""
     state, covered = draft.state, schedule.covered
     if covered is None:
         return False
-    # The job is decided again at its next run. A whole day keeps the question the same, and so its answer known.
+    # The job is decided again at its next run. Rounding up to a day lets the search be remembered.
     horizon = math.inf if state.next is None else (max(state.next, draft.now) // DAY + 1) * DAY
     first = covered.next_after(state.covered, horizon)
     if first is not None and first <= draft.now:

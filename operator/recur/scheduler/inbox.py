@@ -53,8 +53,8 @@ class Inbox:
         ]
         starved = [(tray, int(most * share)) for tray, share in trays if tray.wait() > _STARVED_AFTER]
         for tray, count in (*starved, *((tray, most) for tray, _ in trays)):
-            for _ in range(min(count, most, len(tray.entries))):
-                most -= 1
+            while count and most and tray.entries:  # a decision can take its job out of another tray
+                count, most = count - 1, most - 1
                 yield tray.entries.popitem(last=False)[0], tray is self.ahead
 
     def keep_only_results(self) -> None:

@@ -23,6 +23,7 @@ from recur.settings import Settings
 from recur.vitals import Alarm, Vitals
 
 _BATCH = 200
+_LONGEST_BATCH = 0.04  # seconds
 _WRITES_AT_ONCE = 3
 
 
@@ -96,11 +97,22 @@ class Loop:
                 if self._writing >= _WRITES_AT_ONCE:
                     await self._alarm.sleep(1)
                     continue
-                taken = list(self._inbox.take(_BATCH, facts.leading, self._runner.pressed))
-                if batch := [write for entry, ahead in taken if (write := self._step(entry, facts, ahead))]:
+                batch, more = self._decide_some(facts)
+                if batch:
                     self._writing += 1
                     writes.create_task(self._commit(batch))
-                await self._alarm.sleep(0 if len(taken) == _BATCH else self._rest(facts))
+                await self._alarm.sleep(0 if more else self._rest(facts))
+
+    def _decide_some(self, facts: Facts) -> tuple[list[Write], bool]:
+        """One batch, cut short if its jobs are costly. Also tells whether more may be waiting."""
+        batch, taken, deadline = [], 0, time.monotonic() + _LONGEST_BATCH
+        for entry, ahead in self._inbox.take(_BATCH, facts.leading, self._runner.pressed):
+            taken += 1
+            if write := self._step(entry, facts, ahead):
+                batch.append(write)
+            if time.monotonic() > deadline:
+                return batch, True
+        return batch, taken == _BATCH
 
     def _rest(self, facts: Facts) -> float:
         if not facts.leading:

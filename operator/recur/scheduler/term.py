@@ -23,6 +23,7 @@ from recur.vitals import Alarm, Vitals, cancel
 _SWEEP_EVERY = 600
 _SWEEP_SOON = 3
 _POLL_EVERY = 0.25
+_LONGEST_STRETCH = 0.02  # seconds
 
 
 class Terms:
@@ -121,12 +122,13 @@ class Terms:
             await asyncio.sleep(0.05)
         for uid in self._view.jobs:
             fleet.entry(uid)
-        entries = iter(list(fleet.entries.values()))
-        while chunk := list(itertools.islice(entries, 500)):
-            for entry in chunk:
-                loop.survey(entry)
-                self._note_foreign(entry)
-            await asyncio.sleep(0)
+        yielded_at = time.monotonic()
+        for entry in list(fleet.entries.values()):
+            loop.survey(entry)
+            self._note_foreign(entry)
+            if time.monotonic() - yielded_at > _LONGEST_STRETCH:
+                await asyncio.sleep(0)
+                yielded_at = time.monotonic()
         loop.open()
 
     def _sweep_soon(self) -> None:

@@ -29,7 +29,7 @@ class Covered(NamedTuple):
 
 
 class _Shape(NamedTuple):
-    """All that decides what is covered of a day. Days of one shape share their bits, which take 10 KiB each."""
+    """All that decides what is covered of a day. Days of one shape share their bits: 10 KiB for each set."""
 
     day: Day  # the same for all days without a clock change
     weekday: bool

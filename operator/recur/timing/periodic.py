@@ -13,6 +13,7 @@ from dateutil import rrule as dateutil
 
 from recur.api.spec import MissingTimePolicy
 from recur.timing.rrule import Rule
+from recur.timing.sharing import remembered, shared
 from recur.timing.sources import Days, WallClock, new_year
 from recur.timing.ticks import DAY, NOTHING, Bits, Ticks, Times, lowest, span, stride
 from recur.timing.zone import Zone, date_of, number_of
@@ -73,7 +74,7 @@ def _members(bits: int) -> Iterator[int]:
         bits &= bits - 1
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=256)
 def _picks(dates: int, times: int, positions: tuple[int, ...]) -> dict[int, tuple[int, ...]]:
     """BYSETPOS in one period: for each of its days, the places of the times that are picked."""
     days = list(_members(dates))
@@ -87,12 +88,22 @@ def _picks(dates: int, times: int, positions: tuple[int, ...]) -> dict[int, tupl
 class RuleDays(Days):
     """The dates of a completed rule, from the day of its start."""
 
-    __slots__ = ("_filters", "_known", "_rule", "_start", "_times", "years")
+    __slots__ = (
+        "__weakref__",
+        "_filters",
+        "_known",
+        "_picked_by_shape",
+        "_rule",
+        "_start",
+        "_times",
+        "years",
+    )
 
     def __init__(self, rule: Rule, start: int, times: int) -> None:
         self._rule, self._start, self._times = rule, start, times
         self._filters = rule._replace(interval=1, positions=())
         self._known: dict[int, int] = {}
+        self._picked_by_shape: dict[tuple[object, bool], dict[int, int]] = {}
         self.years = range(date_of(start).year, min(date_of(start).year + _LIFETIME, Days.years.stop))
 
     def _matches(self, year: int) -> int:
@@ -130,21 +141,45 @@ class RuleDays(Days):
             return 0
         if rule.frequency == "DAILY":
             return matches & stride((self._start - start) % rule.interval, rule.interval, end - start)
-        if rule.interval == 1 and not rule.positions:
-            return matches
-        bits, rest, origin = 0, matches, self._period(self._start)[0]
-        while rest:
-            ordinal, first, stop = self._period(start + lowest(rest))
-            rest &= -1 << stop - start
-            if (ordinal - origin) % rule.interval:
-                continue
-            if rule.positions:
-                bits |= sum(
-                    1 << first + day - start for day in self._picked(first, stop) if first + day >= start
-                )
-            else:
-                bits |= span(first - start, stop - start)
-        return matches & bits
+        if rule.interval > 1:
+            matches &= self._on_interval(start, end)
+        return matches & sum(self._picked_in(year).values()) if matches and rule.positions else matches
+
+    def _periods(self, start: int, end: int) -> Iterator[tuple[int, int, int]]:
+        while start < end:
+            period = self._period(start)
+            yield period
+            start = period[2]
+
+    def _on_interval(self, start: int, end: int) -> int:
+        """The days of a year that lie in every Nth period from the rule's start."""
+        interval, origin = self._rule.interval, self._period(self._start)[0]
+        if self._rule.frequency == "WEEKLY":
+            ordinal, first, _ = self._period(start)
+            weeks = stride((origin - ordinal) % interval * 7, interval * 7, end - first)
+            return weeks * span(0, 7) >> start - first
+        periods = (period for period in self._periods(start, end) if (period[0] - origin) % interval == 0)
+        return sum(span(first - start, stop - start) for _, first, stop in periods)
+
+    def _picked_in(self, year: int) -> dict[int, int]:
+        """The days of a year on which BYSETPOS picks anything, by how many times it picks on them."""
+        shape = _shape(year), isleap(year + 1)
+        if shape not in self._picked_by_shape:
+            start, end, found = new_year(year), new_year(year + 1), dict[int, int]()
+            for _, first, stop in self._periods(start, end):
+                for day, places in self._picked(first, stop).items():
+                    if start <= first + day < end:
+                        found[len(places)] = found.get(len(places), 0) | 1 << first + day - start
+            self._picked_by_shape[shape] = found
+        return self._picked_by_shape[shape]
+
+    def count_in(self, year: int, dates: int) -> int:
+        """The occurrences on those dates of a year."""
+        if not (dates and self._rule.positions):
+            return dates.bit_count() * self._times
+        if self._rule.frequency == "DAILY":
+            return dates.bit_count() * len(self.picked_on(new_year(year) + lowest(dates)))
+        return sum(each * (dates & days).bit_count() for each, days in self._picked_in(year).items())
 
     def _most(self) -> int:
         """No period has more occurrences than this."""
@@ -152,12 +187,10 @@ class RuleDays(Days):
         return {"DAILY": 1, "WEEKLY": week, "MONTHLY": 31, "YEARLY": 366}[self._rule.frequency] * self._times
 
     def of_year(self, year: int) -> int:
-        if (bits := self._known.get(year)) is None:
-            bits = self._known[year] = self._work_out(year)
-        return bits
+        return remembered(self._known, year, self._work_out, 8)
 
 
-_rule_days = lru_cache(maxsize=4096)(RuleDays)
+_rule_days = shared(RuleDays, keep=256)
 
 
 class Periodic(WallClock):
@@ -186,8 +219,8 @@ class Periodic(WallClock):
         for year in self._dates.years:
             dates, each = self._dates.of_year(year), self._all_times.size
             even = each == 1 or not self._positional
-            if even and count > dates.bit_count() * each:
-                count -= dates.bit_count() * each
+            if count > (in_year := self._dates.count_in(year, dates)):
+                count -= in_year
                 continue
             for day in _members(dates):
                 number = new_year(year) + day

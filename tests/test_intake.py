@@ -1,0 +1,65 @@
+"""The pace at which events enter the view, in virtual time."""
+
+from types import SimpleNamespace
+
+from recur.controller.intake import Intake
+
+
+class SlowView:
+    """Each check takes 50 ms."""
+
+    def __init__(self):
+        self.now, self.jobs, self.checked, self.users = 100.0, {}, [], []
+        self.intake = Intake(self, lambda: self.now)
+
+    def put_job(self, body, listed):
+        self.recheck((body["metadata"]["uid"], body["metadata"]["generation"]))
+
+    def remove_job(self, uid):
+        self.checked.append((uid, "deleted"))
+
+    def put_calendar(self, *_):
+        return self.users
+
+    def recheck(self, what):
+        self.now += 0.05
+        self.checked.append(what)
+
+    def drain(self):
+        while (rest := self.intake.step()) < 60:
+            self.now += rest
+
+
+def event(namespace, uid, generation=1):
+    return {"metadata": {"namespace": namespace, "uid": uid, "generation": generation}}
+
+
+def test_costly_specs_get_half_of_the_time_and_another_namespace_does_not_queue_behind_them():
+    view = SlowView()
+    for number in range(200):
+        view.intake.job_changed(event("heavy", number))
+    view.intake.job_changed(event("light", "canary"))
+    assert len(view.checked) == 1
+    view.drain()
+    assert view.checked.index(("canary", 1)) == 2 and len(view.checked) == 201
+    assert view.now - 100 >= 2 * 200 * 0.05
+
+
+def test_only_the_newest_event_waits_and_a_deletion_or_a_listing_cancels_it():
+    view = SlowView()
+    for uid, generation in [("first", 1), ("edited", 1), ("gone", 1), ("edited", 2)]:
+        view.intake.job_changed(event("shop", uid, generation))
+    view.intake.job_changed(event("listed", "stale"))
+    view.intake.job_deleted(event("shop", "gone"))
+    view.intake.discard("job", "listed")
+    view.drain()
+    assert view.checked == [("first", 1), ("gone", "deleted"), ("edited", 2)]
+
+
+def test_many_edits_of_a_calendar_recheck_each_job_once():
+    view = SlowView()
+    view.users = [SimpleNamespace(namespace="shop", uid=uid) for uid in "ab"]
+    for _ in range(400):
+        view.intake.calendar_changed("shop", "nights", {})
+    view.drain()
+    assert view.checked.count("a") <= 2 and view.checked[-2:] == ["a", "b"]
