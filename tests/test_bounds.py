@@ -55,7 +55,8 @@ def test_the_series_of_a_namespace_go_some_time_after_its_last_job():
 def test_a_fault_in_reading_one_spec_makes_only_that_job_invalid(monkeypatch):
     monkeypatch.setattr(view_module, "with_calendars", lambda *_: 1 / 0)
     view, metadata = view_module.View(), {"uid": "u", "namespace": "n", "name": "j", "generation": 1}
-    view.put_job({"metadata": metadata | {"creationTimestamp": stamp(0)}, "spec": {}}, listed=True)
+    spec = {"schedule": "@daily", "http": {"url": "http://a"}}
+    view.put_job({"metadata": metadata | {"creationTimestamp": stamp(0)}, "spec": spec}, listed=True)
     assert "the operator failed" in view.jobs["u"].problem.message
 
 

@@ -25,6 +25,7 @@ settings:
   maxInFlight: 2000
   maxInFlightPerNamespace: 1000
   maxInFlightPerDestination: 500
+  namespaceBudget: 600Mi # memory for one namespace's jobs and calendars: 100,000 short jobs
   historyRetention: 30d
   historyFailureRetention: 90d
   historyMaxBytes: 2Gi # at most half of mongodb.storage.size

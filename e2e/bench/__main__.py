@@ -8,8 +8,12 @@ from e2e.bench.jobs import jobs
 from e2e.bench.offline import offline
 from e2e.bench.report import Report
 from e2e.bench.steady import failover, quiet, sustained
+from e2e.bench.tenants import tenants
 
-PARTS = {part.__name__: part for part in (burst, variants, jobs, quiet, sustained, large, failover, offline)}
+PARTS = {
+    part.__name__: part
+    for part in (burst, variants, jobs, quiet, tenants, sustained, large, failover, offline)
+}
 
 parser = argparse.ArgumentParser(description="Measures Recur beside its peers. Run nothing else meanwhile.")
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")

@@ -20,6 +20,7 @@ from recur import log, metrics, server
 from recur.actions.registry import Actions
 from recur.controller import handlers
 from recur.controller.intake import Intake
+from recur.controller.readmit import readmit
 from recur.controller.sync import Sync
 from recur.controller.view import View
 from recur.kube.client import ApiError, Kube, through_outage
@@ -112,7 +113,7 @@ class Operator:
         jobs = JobStore(mongodb)
         runs = RunStore(mongodb, settings.history_retention, settings.history_failure_retention)
         vitals = self.vitals = Vitals()
-        view = self.view = View()
+        view = self.view = View(settings.namespace_budget)
         self.intake = Intake(view)
         self.sync = Sync(kube, view, self.intake, settings)
         heartbeat = Heartbeat(
@@ -175,6 +176,7 @@ class Operator:
         log.info("Starting", process=footing.process, mongodb=database.masked(self.settings.mongodb_uri))
         services = [
             self.intake.run(),
+            readmit(self.kube, self.view),
             handlers.watch(self.kube, self.intake, self.sync, self.settings, self.vitals, self._take_signals),
             self.job_watch.run(),
             footing.heartbeat.run(),

@@ -38,6 +38,7 @@ class Job(msgspec.Struct, frozen=True, eq=False, gc=False):
     timing: str = ""
     calendars: str = ""  # changes with the calendars' contents
     problem: Problem | None = None
+    size: int = 0  # its part of its namespace's budget, in bytes
 
     @property
     def key(self) -> str | None:

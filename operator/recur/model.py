@@ -103,7 +103,7 @@ class Request(_Stored, frozen=True):
 class Problem(_Stored, frozen=True):
     """Why a job cannot run at all."""
 
-    reason: Literal["InvalidSpec", "CalendarUnavailable"]
+    reason: Literal["InvalidSpec", "CalendarUnavailable", "OverBudget"]
     message: str
 
 

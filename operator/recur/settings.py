@@ -105,6 +105,7 @@ class Settings:
     max_in_flight: int = _setting(_positive, "2000", "Attempts in flight in all.")
     max_in_flight_per_namespace: int = _setting(_positive, "1000", "Attempts in flight for one namespace.")
     max_in_flight_per_destination: int = _setting(_positive, "500", "Attempts in flight to one host:port.")
+    namespace_budget: int = _setting(_size, "600Mi", "Memory for one namespace's jobs and calendars.")
     history_retention: float = _setting(seconds, "30d", "How long records other than failures are kept.")
     history_failure_retention: float = _setting(seconds, "90d", "How long records of failures are kept.")
     history_max_bytes: int = _setting(_size, "2Gi", "Past this size the largest namespace loses records.")

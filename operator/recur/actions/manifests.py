@@ -1,6 +1,5 @@
 """The objects that runs create. Pure."""
 
-import copy
 import re
 from collections.abc import Mapping
 from hashlib import blake2b
@@ -31,13 +30,7 @@ def template_hash(job: Job) -> str:
 
 def job_manifest(job: Job, template: Object, run: Run) -> Object:
     values = variables(job, run)
-    spec = copy.deepcopy(template.get("spec"))
-    for container in _containers(spec):
-        own = container.get("env") or []
-        if isinstance(own, list):
-            taken = [entry.get("name") for entry in own if isinstance(entry, dict)]
-            # First, so that the container's own variables can refer to them.
-            container["env"] = [{"name": k, "value": v} for k, v in values.items() if k not in taken] + own
+    spec = _with_variables(template.get("spec"), values)
     owner = {
         "apiVersion": api.API_VERSION,
         "kind": api.KIND,
@@ -101,11 +94,23 @@ def _metadata(job: Job, run: Run, values: Mapping[str, str], given: Object) -> O
     }
 
 
-def _containers(spec: object) -> list[Object]:
-    """Those that can be found. What is wrong with a misshapen template is the API server's to say."""
-    pod = _mapping(_mapping(_mapping(spec).get("template")).get("spec"))
-    lists = [found for field in ("initContainers", "containers") if isinstance(found := pod.get(field), list)]
-    return [container for found in lists for container in found if isinstance(container, dict)]
+def _with_variables(spec: object, values: Mapping[str, str]) -> Object:
+    """A Job's spec with the variables in each container. Only what changes is copied."""
+
+    def with_env(container: Object) -> Object:
+        own = container.get("env") or []
+        taken = {entry.get("name") for entry in own if isinstance(entry.get("name"), str)}
+        # First, so that the container's own variables can refer to them.
+        return container | {
+            "env": [{"name": k, "value": v} for k, v in values.items() if k not in taken] + own
+        }
+
+    job = _mapping(spec)
+    pod = job["template"]["spec"]
+    changed = {
+        field: list(map(with_env, pod[field])) for field in ("initContainers", "containers") if pod.get(field)
+    }
+    return job | {"template": job["template"] | {"spec": pod | changed}}
 
 
 def _mapping(value: object) -> Object:

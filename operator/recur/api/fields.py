@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 MAX_BODY = 64 * 1024
+MAX_TEMPLATE = 256 * 1024
 MAX_TIMEOUT = 3600
 MAX_DATES = 2000
 MAX_EVERY = 100_000

@@ -1,29 +1,42 @@
 """The cluster as this replica last saw it. What is fired comes from here, never from MongoDB."""
 
+import sys
 import time
 import zlib
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from recur import log
+from recur import api, log
 from recur.api.base import Invalid
 from recur.api.status import Status
-from recur.job import Job, asks_of, unread_job, with_calendars, with_spec
+from recur.api.values import instant
+from recur.controller.budget import BASE, Budget, Share, size_of
+from recur.job import UNAVAILABLE, Asks, Job, asks_of, unread_job, with_calendars, with_spec
 from recur.model import Problem
 from recur.timing import Calendar
 from recur.validation import parse_calendar
 
 _UNREADABLE = "the operator failed while reading it; see its log"
 Body = Mapping[str, Any]
+Address = tuple[str, str, str]  # a namespace, a plural and a name
+_NO_ROOM = (
+    "its namespace's older jobs and calendars fill the memory budget. Delete or shrink some,"
+    " or have an administrator raise RECUR_NAMESPACE_BUDGET"
+)
+OVER_BUDGET = Problem("OverBudget", f"The job does not run, because {_NO_ROOM}")
 _encode = msgspec.json.Encoder(order="sorted").encode
 _decode = msgspec.json.Decoder(Status).decode
 
 
 class View:
-    def __init__(self) -> None:
+    def __init__(self, namespace_budget: int = sys.maxsize) -> None:
+        self._budget = Budget(namespace_budget)
+        self._calendar_shares: dict[tuple[str, str], Share] = {}
+        self.fit_again: dict[Address, Share] = {}  # objects whose specs were dropped, and now fit
         self.jobs: dict[str, Job] = {}
         self.calendars: dict[tuple[str, str], Calendar | Invalid] = {}
         self.on_job: Callable[[str], None] = lambda uid: None
@@ -47,7 +60,7 @@ class View:
                 if old:
                     self.on_status(uid)
         if old is None or old.generation != metadata["generation"]:
-            self._set(uid, self._worked_out(unread_job(body), body.get("spec") or {}))
+            self._read(body)
         elif old.asks != asks_of(body):
             self._set(uid, replace(old, asks=asks_of(body)))
 
@@ -55,42 +68,81 @@ class View:
         if uid in self.jobs:
             self._statuses.pop(uid, None)
             self._written.pop(uid, None)
+            job = self.jobs[uid]
             self._set(uid, None)
+            self.fit_again.pop((job.namespace, api.PLURAL, job.name), None)
+            self._account(job.namespace, _share(job), None)
 
     def put_calendar(self, namespace: str, name: str, body: Body | None) -> list[Job]:
         """Returns the jobs that must be rechecked."""
         key = namespace, name
-        if body is None:
-            self.calendars.pop(key, None)
-        else:
-            try:
-                self.calendars[key] = parse_calendar(body.get("spec") or {})
-            except Invalid as error:
-                self.calendars[key] = error.with_traceback(None)
-                log.warning("A calendar is invalid", calendar=f"{namespace}/{name}", error=str(error))
-            except Exception as error:  # a fault of ours must not stop the listing
-                log.crash(
-                    "Reading a calendar failed inside the operator", error, calendar=f"{namespace}/{name}"
-                )
-                self.calendars[key] = Invalid("spec", _UNREADABLE)
+        old, share = self._calendar_shares.pop(key, None), None
+        self.calendars.pop(key, None)
+        self.fit_again.pop((namespace, api.CALENDAR_PLURAL, name), None)
+        if body is not None:
+            spec = body.get("spec") or {}
+            calendar = self.calendars[key] = _parse_calendar(f"{namespace}/{name}", spec)
+            size = size_of(spec) if isinstance(calendar, Calendar) else BASE
+            share = self._calendar_shares[key] = Share(
+                instant(body["metadata"]["creationTimestamp"]), f"/{name}", size
+            )
+        self._account(namespace, old, share)
+        if share and not self._budget.admits(namespace, share):
+            self.calendars[key] = Invalid("metadata", _NO_ROOM)
         return [self.jobs[uid] for uid in self._users.get(key, ())]
+
+    def readmit(self, address: Address, share: Share, body: Body | None) -> list[Job]:
+        """Takes in what was read for an entry of `fit_again`, unless the watch has brought something newer.
+
+        Returns the jobs that must be rechecked.
+        """
+        namespace, plural, name = address
+        if self.fit_again.get(address) is not share:
+            return []
+        del self.fit_again[address]
+        if body and plural == api.CALENDAR_PLURAL:
+            return self.put_calendar(namespace, name, body)
+        metadata = body["metadata"] if body else {}
+        if body and (metadata["uid"], metadata["generation"]) == (share.key, self.jobs[share.key].generation):
+            self._read(body, self.jobs[share.key].asks)
+        return []
 
     def recheck(self, uid: str) -> None:
         """Checks a job against its calendars as they are now."""
         if old := self.jobs.get(uid):
-            new = self._worked_out(old)
+            new = _guarded(old, lambda: with_calendars(old, self.calendars, time.time()))
             if (new.calendars, new.problem) != (old.calendars, old.problem):
                 self._set(uid, new)
 
-    def _worked_out(self, job: Job, spec: Body | None = None) -> Job:
-        """The job with that spec, or else its own, checked against the calendars as they are now."""
-        try:
-            return with_calendars(job if spec is None else with_spec(job, spec), self.calendars, time.time())
-        except Exception as error:  # a fault of ours must not stop the listing, and with it every job
-            log.crash("Reading a job failed inside the operator", error, job=f"{job.namespace}/{job.name}")
-            return replace(
-                job, schedule=None, calendars="", problem=Problem("InvalidSpec", f"spec: {_UNREADABLE}")
+    def _read(self, body: Body, asks: Asks | None = None) -> None:
+        job, raw = unread_job(body), body.get("spec") or {}
+        job = _guarded(job, partial(with_spec, job, raw))
+        job = replace(job, size=size_of(raw) if job.spec else BASE, asks=asks or job.asks)
+        old = self.jobs.get(job.uid)
+        self.fit_again.pop((job.namespace, api.PLURAL, job.name), None)
+        self._account(job.namespace, _share(old) if old else None, _share(job))
+        if self._budget.admits(job.namespace, _share(job)):
+            self._set(job.uid, _guarded(job, partial(with_calendars, job, self.calendars, time.time())))
+        else:
+            self._set(job.uid, _without_spec(job))
+
+    def _account(self, namespace: str, old: Share | None, new: Share | None) -> None:
+        """Drops the specs of other objects that no longer fit, and notes those that fit again."""
+        for share in self._budget.replace(namespace, old, new):
+            job, fits = self.jobs.get(share.key), self._budget.admits(namespace, share)
+            address = (
+                (namespace, api.PLURAL, job.name) if job else (namespace, api.CALENDAR_PLURAL, share.key[1:])
             )
+            if fits:
+                self.fit_again[address] = share
+            elif self.fit_again.pop(address, None):
+                continue  # its spec had not been read again
+            elif job:
+                self._set(job.uid, _without_spec(job))
+            else:
+                self.calendars[namespace, address[2]] = Invalid("metadata", _NO_ROOM)
+                for uid in list(self._users.get((namespace, address[2]), ())):
+                    self.recheck(uid)
 
     def status(self, uid: str) -> Status:
         try:
@@ -116,6 +168,35 @@ class View:
             for key in job.calendar_names:
                 self._users.setdefault(key, set()).add(uid)
         self.on_job(uid)
+
+
+def _share(job: Job) -> Share:
+    return Share(job.created, job.uid, job.size)
+
+
+def _without_spec(job: Job) -> Job:
+    return replace(job, spec=None, schedule=None, calendars=UNAVAILABLE, problem=OVER_BUDGET)
+
+
+def _guarded(job: Job, check: Callable[[], Job]) -> Job:
+    try:
+        return check()
+    except Exception as error:  # a fault of ours must not stop the listing, and with it every job
+        log.crash("Reading a job failed inside the operator", error, job=f"{job.namespace}/{job.name}")
+        return replace(
+            job, schedule=None, calendars="", problem=Problem("InvalidSpec", f"spec: {_UNREADABLE}")
+        )
+
+
+def _parse_calendar(name: str, spec: Body) -> Calendar | Invalid:
+    try:
+        return parse_calendar(spec)
+    except Invalid as error:
+        log.warning("A calendar is invalid", calendar=name, error=str(error))
+        return Invalid(error.field, error.problem)  # without the traceback, which holds the whole spec
+    except Exception as error:  # a fault of ours must not stop the listing
+        log.crash("Reading a calendar failed inside the operator", error, calendar=name)
+        return Invalid("spec", _UNREADABLE)
 
 
 _WINDOW = -11

@@ -21,6 +21,7 @@ JSON_PATCH = "application/json-patch+json"
 _METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 _BAD_CERTIFICATE = 495  # nginx's status for it; no API server answers so
 _NO_ANSWER = (aiohttp.ClientError, OSError, msgspec.DecodeError)
+_PAGE, _PAGE_BYTES = 500, 8 * 2**20
 _OUTAGE = (0, 429, 500, 502, 503, 504)
 
 
@@ -35,6 +36,10 @@ class ApiError(Exception):
     def passing(self) -> bool:
         """Whether the trouble is the server's or the operator's, and not the request's."""
         return self.status in (0, 401, 429, _BAD_CERTIFICATE) or self.status >= 500
+
+
+class _TooLarge(Exception):
+    """An answer was longer than its caller would take."""
 
 
 async def through_outage(
@@ -103,6 +108,7 @@ class Kube:
         impersonate: str | None = None,
         timeout: float = 30,
         metadata_only: bool = False,
+        most_bytes: int | None = None,
     ) -> Object:
         """A 429 means that nothing was done, so it is repeated after its Retry-After, within `timeout`."""
         headers = {"Content-Type": content_type}
@@ -125,7 +131,8 @@ class Kube:
                     if date := response.headers.get("Date"):
                         self._date = date, time.monotonic()
                     await _check(response)
-                    return msgspec.json.decode(await response.read(), type=Object)
+                    text = await (_read_at_most(response, most_bytes) if most_bytes else response.read())
+                    return msgspec.json.decode(text, type=Object)
             except _NO_ANSWER as error:
                 raise self._unreachable(error) from None
             except ApiError as error:
@@ -152,9 +159,16 @@ class Kube:
     async def pages(
         self, path: str, selector: str = "", *, fields: str = "", impersonate: str | None = None
     ) -> AsyncIterator[Object]:
-        params = {"limit": "500", "labelSelector": selector, "fieldSelector": fields}
+        """Pages have fewer objects while those are large, so that a listing takes little memory."""
+        params, limit = {"labelSelector": selector, "fieldSelector": fields}, _PAGE
         while True:
-            page = await self.request("GET", path, params=params, impersonate=impersonate)
+            asked, most = params | {"limit": str(limit)}, _PAGE_BYTES if limit > 1 else None
+            try:
+                page = await self.request("GET", path, params=asked, impersonate=impersonate, most_bytes=most)
+            except _TooLarge:
+                limit = max(limit // 16, 1)
+                continue
+            limit = min(limit + limit // 8 + 1, _PAGE)
             yield page
             if not page["metadata"].get("continue"):
                 return
@@ -214,6 +228,15 @@ class Kube:
         if isinstance(error, aiohttp.ClientHttpProxyError):  # its own text has the proxy's password
             return ApiError(0, f"the proxy answered {error.status} when asked for {self.server}")
         return ApiError(0, f"cannot reach the API server at {self.server}: {str(error) or 'timed out'}")
+
+
+async def _read_at_most(response: aiohttp.ClientResponse, most: int) -> bytearray:
+    text = bytearray()
+    async for chunk in response.content.iter_any():
+        text += chunk
+        if len(text) > most:
+            raise _TooLarge
+    return text
 
 
 async def _check(response: aiohttp.ClientResponse) -> None:

@@ -73,7 +73,10 @@ def _follow_edit(draft: Draft, job: Job, schedule: Schedule, at: float) -> None:
     if job.timing != state.timing:
         _new_timing(draft, job, schedule, at)
     elif state.calendars == UNAVAILABLE and not (schedule.one_shot or state.suspended):
-        draft.skip_until(schedule, at, "CalendarUnavailable", "A calendar was missing or not shared")
+        if state.problem and state.problem.reason == "OverBudget":
+            draft.skip_until(schedule, at, "OverBudget", "The job's namespace was over its memory budget")
+        else:
+            draft.skip_until(schedule, at, "CalendarUnavailable", "A calendar was missing or not shared")
         state.next_origin = None
     elif state.next is not None and state.next <= at and state.calendars != UNAVAILABLE:
         state.cursor = max(state.cursor, state.next - 1)  # what was due stays due, and no more than that

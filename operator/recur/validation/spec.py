@@ -3,7 +3,7 @@
 from recur.api.spec import ACTIONS, TIMINGS, Spec
 from recur.validation.http import check_http
 from recur.validation.shape import convert
-from recur.validation.templates import check_job_template, check_resource
+from recur.validation.templates import check_job_template, check_resource, check_size
 from recur.validation.values import duration, exactly_one, object_name, shallow
 
 
@@ -16,10 +16,10 @@ def parse_spec(raw: object) -> Spec:
         shallow("spec.http.json", spec.http.json)
         check_http(spec.http)
     if spec.job_template is not None:
-        shallow("spec.jobTemplate", spec.job_template)
+        check_size("spec.jobTemplate", spec.job_template)
         check_job_template(spec.job_template)
     if spec.resource is not None:
-        shallow("spec.resource.template", spec.resource.template)
+        check_size("spec.resource.template", spec.resource.template)
         check_resource(spec.resource)
     for index, use in enumerate(spec.calendars):
         object_name(f"spec.calendars[{index}].name", use.name)

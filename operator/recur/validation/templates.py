@@ -3,11 +3,14 @@
 import re
 from typing import Any
 
+import msgspec
+
 from recur.api import fieldpath
 from recur.api.actions import Resource
 from recur.api.base import Invalid, shown, suggestion
+from recur.api.fields import MAX_TEMPLATE
 from recur.api.spec import Spec
-from recur.validation.values import duration, object_name
+from recur.validation.values import duration, object_name, shallow
 
 _API_VERSION = re.compile(r"([a-z0-9][-a-z0-9.]*/)?[a-z0-9]+")
 _KIND = re.compile(r"[A-Za-z][-A-Za-z0-9]*")
@@ -20,6 +23,19 @@ def _mapping(field: str, value: object, *, required: bool = True) -> dict[str, A
     if not isinstance(value, dict):
         raise Invalid(field, "is required" if value is None else "must be a mapping of fields")
     return value
+
+
+def check_size(field: str, template: dict[str, Any]) -> None:
+    try:
+        size = len(msgspec.json.encode(template))
+    except (TypeError, ValueError, RecursionError):  # what is wrong with it is for the other checks to say
+        size = 0
+    if size > MAX_TEMPLATE:
+        problem = (
+            f"has {size} bytes as JSON; the limit is {MAX_TEMPLATE} (256 KiB). Put large data in a ConfigMap"
+        )
+        raise Invalid(field, problem)
+    shallow(field, template)
 
 
 def check_metadata(field: str, given: object) -> None:

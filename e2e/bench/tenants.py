@@ -1,0 +1,96 @@
+"""A canary job that runs every second, beside one namespace's heaviest valid input."""
+
+import signal
+import time
+
+from e2e.bench.report import duration
+from e2e.bench.stage import Stage, lateness
+from e2e.harness.cluster import MERGE
+from e2e.harness.space import job_template
+from recur.api.values import stamp
+
+DAY = 86400
+CALENDARS = "/apis/recur.dev/v1/namespaces/bench/calendars"
+
+
+def _nights(count, shift=0):
+    """Each window begins two hours from this time of day, so that the jobs run meanwhile."""
+    starts = (int(time.time()) + 7200 + shift + night * DAY for night in range(count))
+    return {"windows": [{"from": stamp(start), "to": stamp(start + 4 * 3600)} for start in starts]}
+
+
+def _users_of_nights(stage, count, nights):
+    calendar = {"apiVersion": "recur.dev/v1", "kind": "Calendar", "metadata": {"name": "nights"}}
+    stage.create([(CALENDARS, calendar | {"spec": _nights(nights)})])
+    uses = {"calendars": [{"name": "nights", "action": "Next"}], "http": {"url": stage.sink.url}}
+    stage.create(stage.job(f"job-{n}", schedule="* * * * *", **uses) for n in range(count))
+
+
+def windows(stage, scale):
+    _users_of_nights(stage, 100 * scale, 365)
+    time.sleep(65 - time.time() % 60)
+    return f"{100 * scale:,} minutely jobs that move past 365 nightly windows"
+
+
+def edits(stage, scale):
+    _users_of_nights(stage, 10 * scale, 500)
+    for shift in range(400):
+        patch = {"spec": _nights(500, shift)}
+        stage.cluster.api.patch(f"{CALENDARS}/nights", json=patch, headers=MERGE).raise_for_status()
+    return f"400 edits of a calendar with 500 windows and {10 * scale} jobs"
+
+
+def rules(stage, scale):
+    def job(n):
+        rule = f"FREQ=WEEKLY;BYDAY=MO,WE,FR;BYMONTH=1,{n % 11 + 2},{n // 11 % 12 + 1};BYSETPOS=2;COUNT=99999"
+        return stage.job(
+            f"job-{n}", rrule=rule, startAt=stamp(time.time() + n * DAY), http={"url": stage.sink.url}
+        )
+
+    stage.create(map(job, range(200 * scale)))
+    return f"{200 * scale:,} weekly BYSETPOS rules with COUNT=99999"
+
+
+def templates(stage, scale):
+    template = job_template(env=[{"name": f"NAME_{n}", "value": "x"} for n in range(7000)])
+    stage.create(
+        (stage.job(f"job-{n}", schedule="@yearly", jobTemplate=template) for n in range(30 * scale)), 2
+    )
+    return f"{30 * scale} templates of 250 KB, each with 7,000 variables"
+
+
+def skips(stage, scale):
+    def job(n):
+        dates = [stamp(time.time() + n + day * DAY) for day in range(2000)]
+        return stage.job(f"job-{n}", schedule="@daily", skipDates=dates, http={"url": stage.sink.url})
+
+    stage.create(map(job, range(230 * scale)), 2)
+    return f"{230 * scale:,} jobs with 2,000 skipDates each"
+
+
+def tenants(report, size):
+    scale = max(1, size // 1000)
+    for load in (windows, edits, rules, templates, skips):
+        with Stage() as stage:
+            stage.start()
+            stage.cluster.create_namespace("other")
+            stage.create(
+                [stage.job("canary", "other", schedule="@every 1s", http={"url": f"{stage.sink.url}/canary"})]
+            )
+            stage.collect(2)
+            began, work = int(time.time()) + 1, load(stage, scale)
+            stage.wait_until_shown(len(stage.space.kubectl("get", "rj", "-o=name").stdout.split()) + 1)
+            ended = int(time.time())
+            time.sleep(2)
+            runs = [
+                arrival
+                for arrival in stage.sink.take()
+                if arrival[3] == "/canary" and began <= arrival[1] < ended
+            ]
+            worst, peak = max(lateness(runs), default=0), stage.peak_memory()
+            stage.operator.stop(signal.SIGTERM)
+            stage.start()
+            peak = max(peak, stage.peak_memory())
+            result = f"{duration(worst)} at worst; {len(runs)} of {ended - began} ran; {peak:.0f} MiB"
+            met = worst <= 0.25 and len(runs) == ended - began and peak < 1024
+            report.row(f"A canary beside {work}", result, target="250 ms, 1024 MiB", met=met)

@@ -1,0 +1,44 @@
+"""A namespace whose jobs and calendars would take too much memory."""
+
+from e2e.harness.process import eventually
+from e2e.harness.space import condition, job_template, soon
+
+
+def test_the_newest_jobs_wait_for_room_and_say_why(own, receiver):
+    space, http = own.space, {"url": receiver.url, "body": "x" * 60_000}
+    own.start(namespace_budget="300Ki")
+    for name in ("oldest", "older"):
+        space.create(name, schedule="@yearly", http=http)
+    created = space.get("older")["metadata"]["creationTimestamp"]
+    eventually(lambda: soon(-1) > created)
+    space.create("newest", schedule="@every 1s", calendars=[{"name": "days"}], http=http)
+    days = {"apiVersion": "recur.dev/v1", "kind": "Calendar", "metadata": {"name": "days"}}
+    space.apply(days | {"spec": {"dates": [f"{year}-01-01" for year in range(3000, 4000)]}})
+    status = space.status("newest", phase="Invalid")
+    assert (
+        condition(status, "Ready") == ("False", "OverBudget")
+        and "RECUR_NAMESPACE_BUDGET" in status["message"]
+    )
+    assert condition(space.status("older"), "Ready") == ("True", "Scheduled")
+
+    space.delete("older")
+    space.edit("oldest", http={"body": "x"})
+    receiver.wait("newest")
+    space.edit("oldest", http={"body": "\N{GRINNING FACE}" + "x" * 25_000})  # four bytes for each character
+    space.status("newest", phase="Invalid")
+    paused = soon(3)
+    eventually(lambda: soon() > paused)
+    space.delete("oldest")
+    receiver.wait("newest", len(receiver.arrivals) + 1)
+    assert eventually(lambda: space.records("newest", reason="OverBudget"))[0]["count"] >= 2
+
+
+def test_a_start_does_not_hold_a_whole_page_of_large_objects(own):
+    template = job_template(args=["x" * 1_000_000])
+    for number in range(150):
+        own.space.create(f"job-{number}", schedule="@yearly", jobTemplate=template)
+    operator = own.start()
+    assert "the limit is 262144" in own.space.status("job-99", phase="Invalid")["message"]
+    with open(f"/proc/{operator.child.pid}/status") as figures:
+        peak = int(figures.read().split("VmHWM:")[1].split()[0]) * 1024
+    assert peak < 300 * 2**20
