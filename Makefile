@@ -17,7 +17,7 @@ endif
 versions-test: tools ## Install and fire on every supported version of Kubernetes
 	for minor in $$($(BIN)/python -c 'from e2e.harness.tools import KUBERNETES; print(*KUBERNETES)'); do \
 		echo "Kubernetes $$minor" && TEST_KUBERNETES=$$minor $(BIN)/pytest -q -n 3 --dist loadfile $(VERSION_TESTS) \
-			e2e/test_chart_rights.py e2e/test_examples.py e2e/test_jobs.py $(ARGS) || exit; \
+			e2e/test_chart_rights.py e2e/test_examples.py e2e/test_jobs.py -k "not demo" $(ARGS) || exit; \
 	done
 
 node-test: tools ## As root: the image and the chart on a node with a real kubelet

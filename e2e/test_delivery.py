@@ -108,6 +108,23 @@ def test_a_request_that_meets_stale_connections_arrives_on_a_new_one(space, raw,
     assert (len(raw.finished), max(sends.values())) == (30, 2 if attempts > 1 else 1)
 
 
+def test_a_receiver_whose_stray_bytes_come_late_spoils_one_request_and_then_gets_new_connections(space, raw):
+    def stray_bytes_before_the_next_answer(request):
+        return [b"<br>" * (sum(other.connection == request.connection for other in raw.requests) > 1) + OK]
+
+    raw.answers["/"] = stray_bytes_before_the_next_answer
+    space.create(
+        "job",
+        schedule="@every 1s",
+        maxRuns=6,
+        missedRunPolicy="RunAll",
+        retry={"initialDelay": "100ms"},
+        http={"url": raw.url + "/"},
+    )
+    reasons = Counter(reason for outcome, reason in outcomes(space, "job") if outcome != "Skipped")
+    assert reasons == {"Succeeded": 6, "BadResponse": 1}
+
+
 def test_five_thousand_runs_around_the_keep_alive_time_arrive_once_each(own, tmp_path):
     """Each job has a token, and so a connection, of its own. It is due just as the server closes that."""
     own.start(status_rate="1")

@@ -4,6 +4,7 @@ import signal
 import time
 
 from e2e.chaos.seat import Seat
+from e2e.harness.front import Gateway
 from e2e.harness.process import eventually
 from e2e.harness.space import condition, job_template, soon
 from recur.api import RUN_REQUESTED_AT
@@ -188,3 +189,25 @@ def test_guarantee_3_a_job_made_just_before_a_crash_is_adopted_even_if_the_spec_
     space.finish(job)
     space.status("job", runCount=1)
     assert len(space.objects()) == 1
+
+
+def test_an_edit_replaces_a_job_that_has_not_started_even_if_the_deletions_answer_is_lost(own):
+    space = own.space
+    with Gateway(own.cluster) as gateway:
+        kubeconfig = own.cluster.write_kubeconfig("lossy", own.token, own.namespace, gateway.port)
+        operator = own.start(env={"KUBECONFIG": kubeconfig})
+        space.create("job", runAt=soon(), jobTemplate=job_template(image="typo"))
+        (old,) = made(space)
+        gateway.faults = {"DELETE": ["lost", 503]}  # the client sends it again by itself
+        space.edit("job", jobTemplate=job_template())
+        (new,) = eventually(
+            lambda: [j for j in space.objects() if j["metadata"]["uid"] != old["metadata"]["uid"]]
+        )
+        assert (
+            new["metadata"]["annotations"]["recur.dev/run-id"]
+            == old["metadata"]["annotations"]["recur.dev/run-id"]
+        )
+        assert (
+            space.status("job", lambda s: "recentRuns" in s)["recentRuns"][0]["reason"] == "TemplateChanged"
+        )
+        operator.stop()

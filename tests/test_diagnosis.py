@@ -36,7 +36,7 @@ def unscheduled(reason):
         (job(), [], "FailedCreate"),
         (job(suspend=True), [], None),
         (job(startTime=stamp(300)), [], None),
-        (job(failed=1), [], None),
+        (job(failed=1), [], "FailedCreate"),
         (job(active=1), [unscheduled("Unschedulable")], "Unschedulable"),
         (job(active=1), [unscheduled("SchedulingGated")], None),
         (job(active=1), [pod({})], "Unscheduled"),
@@ -53,12 +53,14 @@ def test_what_is_stuck_after_ten_minutes_and_not_before(seen, found, reason):
 def test_a_job_has_started_once_a_container_has_or_while_an_init_container_runs():
     waiting, running = ({"name": "c", "state": {state: {}}} for state in ("waiting", "running"))
     sidecar = {"nodeName": "node", "initContainers": [{"name": "c", "restartPolicy": "Always"}]}
-    assert never_started(job(active=1), [pod(containerStatuses=[waiting])])
-    assert never_started(job(active=1), [pod(sidecar, initContainerStatuses=[running])])
-    assert not never_started(job(active=1), [pod(initContainerStatuses=[running])])
-    assert not never_started(job(active=1), [pod(containerStatuses=[waiting, running])])
-    assert not never_started(job(active=1), [])
-    assert not never_started(job(active=1, failed=1), [pod()])
+    assert never_started(job(active=1), [pod(containerStatuses=[waiting])], stuck=True)
+    assert never_started(job(active=1), [pod(sidecar, initContainerStatuses=[running])], stuck=True)
+    assert not never_started(job(active=1), [pod(initContainerStatuses=[running])], stuck=True)
+    assert not never_started(job(active=1), [pod(containerStatuses=[waiting, running])], stuck=True)
+    assert not never_started(job(active=1), [], stuck=True)
+    assert not never_started(job(active=1, failed=1), [pod()], stuck=True)
+    migrated = [pod(initContainerStatuses=[{"name": "c", "state": {"terminated": {"exitCode": 0}}}])]
+    assert [never_started(job(active=1), migrated, stuck) for stuck in (False, True)] == [False, True]
 
 
 def test_a_failure_names_the_container_and_an_eviction():

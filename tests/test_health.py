@@ -33,14 +33,15 @@ def live(world, start, end, lasting):
         ({"concurrencyPolicy": "Forbid"}, 250, "Overlapping"),
         ({"concurrencyPolicy": "Forbid"}, 90, "Overlapping"),
         ({"concurrencyPolicy": "Queue"}, 150, "Missed"),
+        ({"concurrencyPolicy": "Queue"}, 100, "Missed"),
         ({"concurrencyPolicy": "Queue", "startingDeadlineSeconds": 5}, 90, "DeadlineExceeded"),
         ({"concurrencyPolicy": "Replace"}, 90, "Replaced"),
     ],
 )
 def test_runs_that_keep_costing_occurrences_are_unhealthy_for_as_long_as_that_goes_on(spec, lasting, reason):
     world = World(**spec)
-    live(world, 0, 600, lasting)
-    assert set(live(world, 600, 3000, lasting)) == {reason}
+    live(world, 0, 1200, lasting)
+    assert set(live(world, 1200, 3000, lasting)) == {reason}
     assert live(world, 3000, 3200, 10)[-1] is True
 
 
@@ -126,3 +127,31 @@ def test_a_request_that_a_drain_cut_off_keeps_its_place_until_its_timeout(spec, 
     assert world.state.key == ("n/k" if "concurrencyKey" in spec else None)
     assert next(at for at in (100, 180, 181) if world.step(at)) == again
     assert [(record.reason, record.attempt) for record in world.history.values()] == [("DrainTimeout", 1)]
+
+
+def test_a_catch_up_run_that_hangs_under_replace_is_blocking():
+    world = World(schedule="@hourly", concurrencyPolicy="Replace", missedRunPolicy="RunAll")
+    assert [(world.step(at), world.healthy())[1] for at in (5 * 3600, 6 * 3600)] == [True, "Blocked"]
+
+
+def test_an_attempt_that_holds_up_its_key_for_an_hour_is_blocking():
+    world = World(schedule="@weekly", concurrencyKey="k")
+    world.step(6 * DAY)
+    assert world.decision.wake == T0 + 6 * DAY + 3600
+    world.step(6 * DAY + 3600)
+    assert (world.healthy(), world.decision.wake) == (True, T0 + 6 * DAY + 3660)
+    world.key_wanted = True
+    world.step(6 * DAY + 3660)
+    assert world.healthy() == "Blocked"
+
+
+def test_a_missed_one_shot_is_unhealthy_unless_it_was_created_after_its_time():
+    held, leftover = (
+        World(schedule=None, runAt=stamp(T0 + 10), suspend=True),
+        World(schedule=None, runAt=stamp(T0 - DAY)),
+    )
+    held.edit(DAY, suspend=False)
+    assert [(world.state.verdict, world.healthy()) for world in (held, leftover)] == [
+        ("Missed", "Missed"),
+        ("Missed", True),
+    ]

@@ -175,6 +175,7 @@ def test_a_redirect_is_named_without_its_tokens(location, shown):
         ("abcd/efgh", "?key=abcd%2Fefgh", "?key=****%2F****"),
         ("DeadBeef", "DEADBEEF deadbeef", "******** ********"),
         ("Basic bWU6aHVudGVyMg==", "wrong: hunter2", "wrong: *******"),
+        ("0123456789abcdefghijklmnop", "0123456789abcdefghi...", "****************ghi..."),
         ("ab", "cab", "c**"),
     ],
 )

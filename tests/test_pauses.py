@@ -80,3 +80,17 @@ def test_a_fleet_that_fails_together_does_not_retry_together():
     retry = World().job.spec.retry
     delays = sorted(backoff(retry, 1, f"run-{number}") for number in range(1000))
     assert 30 <= delays[0] < 30.1 and 32.5 < delays[500] < 33.5 and 35.9 < delays[-1] < 36
+
+
+def test_a_pause_ends_on_time_while_a_retry_runs():
+    world = World(schedule="1 * * * *", pauseAfterFailures=1, missedRunPolicy="RunAll")
+    world.run(60, TRANSIENT)
+    assert world.step(100) and world.decision.wake == T0 + 120
+
+
+def test_a_manual_run_that_succeeds_ends_a_pause_and_its_doubling():
+    world = World(retry=NO_RETRY, pauseAfterFailures=1)
+    world.run(60, TRANSIENT)
+    world.metadata["annotations"] = {api.RUN_REQUESTED_AT: stamp(T0 + 70)}
+    assert (world.run(70), world.state.paused, world.run(120, TRANSIENT)) == (70, None, 120)
+    assert pauses(world) == ["for 1m", "for 1m"]

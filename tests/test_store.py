@@ -182,6 +182,37 @@ def test_the_largest_namespace_loses_its_oldest_records_but_not_what_a_job_keeps
     assert kept(1) == {"old": [], "rare": [0, *range(20, 30)], "gone": []}
 
 
+def test_records_that_were_once_spared_go_before_another_namespaces(store):
+    view = View()
+    quiet = [record(n, name="old")[1] for n in range(20)]
+    store.run(store.runs.add([("old", replace(r, id=r.id.replace("shop/", "quiet/"))) for r in quiet]))
+    eviction = Eviction(
+        HistoryUsage(store.database), view, store.raw.command("collStats", "runs")["size"] * 5
+    )
+
+    def add(name, numbers):
+        pairs = [(name, record(n, name=name)[1]) for n in numbers]
+        store.run(store.runs.add(pairs))
+        recent = msgspec.to_builtins([shown(document(*pair)) for pair in reversed(pairs[-10:])])
+        metadata = {
+            "uid": name,
+            "namespace": "shop",
+            "name": name,
+            "generation": 1,
+            "creationTimestamp": stamp(0),
+        }
+        view.put_job({"metadata": metadata, "status": {"recentRuns": recent}}, listed=True)
+        while store.run(eviction.step()):
+            pass
+
+    for job in range(6):
+        add(f"job{job}", range(10 * job, 10 * job + 10))
+    add("busy", range(100, 200))  # the scan passes the six jobs' records, and spares them
+    for job in range(6):
+        add(f"job{job}", range(200 + 10 * job, 210 + 10 * job))
+    assert store.raw.runs.count_documents({"namespace": "quiet"}) == 20
+
+
 def test_heartbeats_belong_to_one_install_and_one_format(store):
     store.run(store.meta.create_if_absent("ours", 7))
     store.run(store.meta.create_if_absent("theirs", 9))

@@ -22,6 +22,8 @@ DAY = 86400
 class World:
     """One job, with times in seconds after T0. The job is created just after T0."""
 
+    key_wanted = False
+
     def __init__(self, calendar=None, **spec):
         self.spec = {"schedule": "* * * * *", "http": {"url": "https://example.com"}} | spec
         self.metadata = {
@@ -44,6 +46,7 @@ class World:
             self.job, self._read = with_calendars(job, calendars, T0 + at), read
         job = self.job
         local = Local(own=self.own, running=self.own, results=results or {}, sent_as=self.sent_as)
+        local.key_wanted = self.key_wanted
         facts = Facts(T0 + at, "me", alive=self.alive)
         self.decision = decide(
             self.state, job, facts, local, lambda run: claim and (ahead or run.due <= T0 + at)

@@ -59,8 +59,10 @@ def is_same_trouble(old: Health | None, new: Health | None) -> bool:
     return old.reason == new.reason or {old.reason, new.reason} <= set(_PULL)
 
 
-def never_started(job: Seen, pods: Sequence[Pod]) -> bool:
-    return not job.has_worked and len(pods) >= job.active and not any(pod.working for pod in pods)
+def never_started(job: Seen, pods: Sequence[Pod], stuck: bool) -> bool:
+    """Init containers that have run count as a start, unless the pod can get no further."""
+    started = any(pod.working or (pod.initialized and not stuck) for pod in pods)
+    return not (job.has_worked or started) and len(pods) >= job.active
 
 
 def last_exit(pods: Sequence[Pod]) -> Exit | None:
@@ -78,7 +80,7 @@ def why_failed(failure: Exit | None, pods: Sequence[Pod], stuck: Health | None) 
 
 
 def _has_no_pod(job: Seen, now: float) -> bool:
-    return not (job.suspended or job.active or job.has_worked) and now - job.since >= PATIENCE
+    return not (job.suspended or job.active) and now - job.since >= PATIENCE
 
 
 def _waits_on_its_node(pod: Pod, now: float) -> bool:

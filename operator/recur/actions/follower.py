@@ -15,6 +15,9 @@ from recur.model import Result
 from recur.policy.outcome import TEMPLATE_CHANGED
 
 _LOOK_EVERY = 10  # seconds
+_OUTDATED = Result(
+    "Cancelled", TEMPLATE_CHANGED, "Its Job had not started, and is made anew from the edited template"
+)
 
 
 class Follower:
@@ -26,6 +29,8 @@ class Follower:
         self._stuck = work.attempt.stuck
         self._exit: Exit | None = None  # kept, because the Job controller deletes some failed pods
         self._log: str | None = None
+        self._deleting = False
+        self._had_pod_at = time.time()
 
     async def follow(self, seen: Seen | None) -> Result:
         """`seen` is None if the API server has not said how the Job stands."""
@@ -38,14 +43,13 @@ class Follower:
             try:
                 seen = await self._watch.latest(self._series, self._namespace, self._name, seen)
                 if seen is None:
-                    return DELETED
+                    return _OUTDATED if self._deleting else DELETED
                 if seen.succeeded is not None:
                     return await self.result(seen)
                 if seen.failing:
                     await self._look_closely(seen)
                 elif await self._replace_if_outdated(seen):
-                    message = "Its Job had not started, and is made anew from the edited template"
-                    return Result("Cancelled", TEMPLATE_CHANGED, message)
+                    return _OUTDATED
                 else:
                     await self._look(seen)
             except ApiError as error:
@@ -65,6 +69,10 @@ class Follower:
 
     async def _look(self, seen: Seen) -> None:
         stuck = None
+        if seen.active:
+            self._had_pod_at = time.time()
+        elif seen.has_worked:  # the wait for its next pod counts from the last one
+            seen = seen._replace(since=max(seen.since, self._had_pod_at))
         if not (seen.suspended or 0 < seen.active <= seen.ready):
             pods = (await self._pods.unfinished.get(self._namespace)).get(seen.uid, []) if seen.active else []
             await self._note_exit(pods)
@@ -100,7 +108,8 @@ class Follower:
             return False
         if (seen.template or template_hash(work.job)) == template_hash(work.latest):
             return False
-        if not diagnosis.never_started(seen, await self._look_closely(seen)):
+        if not diagnosis.never_started(seen, await self._look_closely(seen), bool(self._stuck)):
             return False
+        self._deleting = True  # its answer may be lost
         await self._jobs.delete(self._name, seen.uid)
         return True

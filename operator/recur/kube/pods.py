@@ -35,6 +35,7 @@ class Pod(NamedTuple):
     uid: str
     created: float
     working: bool  # a container has started, or an init container runs now
+    initialized: bool  # an init container has run
     pending: bool
     has_sandbox: bool  # its volumes are mounted
     unscheduled: Cause | None
@@ -57,6 +58,7 @@ def summarize(pod: Object) -> Pod:
         working=status.get("phase") != "Pending"
         or any(c.get("lastState") or "waiting" not in c.get("state", {}) for c in main)
         or any("running" in c.get("state", {}) and c["name"] not in sidecars for c in init),
+        initialized=any(c.get("lastState") or "terminated" in c.get("state", {}) for c in init),
         pending=status.get("phase") == "Pending",
         has_sandbox=conditions.get("PodReadyToStartContainers", {}).get("status") == "True",
         unscheduled=None if pod["spec"].get("nodeName") else _cause(scheduled),

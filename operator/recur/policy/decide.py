@@ -32,6 +32,7 @@ class Local(msgspec.Struct, gc=False):
     dry_run: Problem | bool = (
         False  # the API server's word on the Job template: refused, taken, not yet given
     )
+    key_wanted: bool = False  # by a run that is due
     lost: bool = False  # the document has to be written anew
     sent_as: Job | None = None  # the job as it was for the newest attempt that it holds
 
@@ -92,12 +93,12 @@ def decide(
         state.accepted = job.generation
     state.problem = None
 
-    planned = plan(draft, spec, schedule, local.running)
+    planned = plan(draft, spec, schedule, local.running, local.key_wanted)
     run = planned.upcoming if planned.certain else planned.ready
     if run and admit and admit(run):
         claim(draft, spec, schedule, run)
         draft.wake = float("inf")
-        planned = plan(draft, spec, schedule, local.running)
+        planned = plan(draft, spec, schedule, local.running, local.key_wanted)
     return Decision(state, draft.noted, planned, expired=_expired(draft, job), wake=draft.wake)
 
 

@@ -16,6 +16,7 @@ from recur.policy.origins import oldest_to_come
 from recur.timing import Schedule
 
 MAX_PARALLEL = 100
+_ASK_ABOUT_KEY = 60  # seconds
 _by_due, _by_scheduled = attrgetter("due"), attrgetter("scheduled")
 
 
@@ -31,8 +32,11 @@ class Plan(msgspec.Struct, frozen=True, gc=False):
 IDLE = Plan()
 
 
-def plan(draft: Draft, spec: Spec, schedule: Schedule, running: Container[str]) -> Plan:
-    """`running` has the tokens of attempts that are known to be under way at this moment."""
+def plan(draft: Draft, spec: Spec, schedule: Schedule, running: Container[str], key_wanted: bool) -> Plan:
+    """`running` has the tokens of attempts that are known to be under way at this moment.
+
+    `key_wanted` is whether a run that is due waits for the key that this job holds.
+    """
     state, now = draft.state, draft.now
     runs = _scheduled_runs(draft, spec, schedule, running)
     next_start = min(run.due for run in runs) if runs else None
@@ -40,7 +44,7 @@ def plan(draft: Draft, spec: Spec, schedule: Schedule, running: Container[str]) 
         runs += [run for run in state.waiting if run.trigger != "Schedule"]
         runs += requests.next_runs(draft, schedule)
     if state.attempts:
-        _note_blocking(draft, spec, runs)
+        _note_blocking(draft, spec, runs, key_wanted)
     if not runs:
         return IDLE
 
@@ -74,21 +78,24 @@ def _replaces(run: Run, attempt: Attempt) -> bool:
     return trigger == "Schedule" or (trigger == "Manual" and attempt.running_since < run.due)
 
 
-def _note_blocking(draft: Draft, spec: Spec, runs: list[Run]) -> None:
+def _note_blocking(draft: Draft, spec: Spec, runs: list[Run], key_wanted: bool) -> None:
     """Marks the oldest attempt once it has both run for long and held up an occurrence."""
     state = draft.state
     oldest = state.attempts[0]
     if oldest.blocking:
         return
     if draft.now < oldest.running_since + BLOCKING_AFTER:
-        if state.cost or any(run.due <= draft.now for run in runs):
+        if state.cost or state.key or any(run.due <= draft.now for run in runs):
             draft.wake_at(oldest.running_since + BLOCKING_AFTER)
         return
     waits = any(
         r.trigger == "Schedule" and r.due <= draft.now and not _may_start(draft, spec, r) for r in runs
     )
-    if state.cost_at > oldest.running_since or (waits and spec.concurrency_policy != "Replace"):
+    gives_way = spec.concurrency_policy == "Replace" and not state.behind and oldest.run.trigger != "Backfill"
+    if key_wanted or state.cost_at > oldest.running_since or (waits and not gives_way):
         state.attempts = (replace(oldest, blocking=True), *state.attempts[1:])
+    elif state.key:
+        draft.wake_at(draft.now + _ASK_ABOUT_KEY)
 
 
 def next_occurrence(draft: Draft, spec: Spec, schedule: Schedule) -> int | None:
@@ -166,6 +173,7 @@ def _scheduled_runs(draft: Draft, spec: Spec, schedule: Schedule, running: Conta
 
 def _while_paused(draft: Draft, spec: Spec, schedule: Schedule) -> list[Run]:
     """No occurrence starts, but a run that has begun keeps all of its attempts."""
+    draft.wake_at(draft.state.paused_until or 0)
     if next_occurrence(draft, spec, schedule) is not None:
         pause.pass_occurrences(draft, spec, schedule)
         next_occurrence(draft, spec, schedule)

@@ -42,9 +42,9 @@ def note_cost(state: State, reason: str, count: int, at: float) -> None:
         state.cost_reason = state.cost_reason or reason  # the first stays, so that Events do not alternate
 
 
-def note_end(state: State, attempt: Attempt) -> None:
-    """Only a run that has cost no occurrence shows that the job fits its schedule again."""
-    if attempt.running_since >= state.cost_at:
+def note_end(state: State, attempt: Attempt, ended: float) -> None:
+    """Only a run that has neither cost an occurrence nor kept one waiting shows that the job fits again."""
+    if attempt.running_since >= state.cost_at and (state.next is None or state.next > ended):
         state.cost, state.cost_at, state.cost_reason = 0, 0, None
 
 

@@ -57,6 +57,10 @@ class Keys:
         first = self._first(key)
         return not first or place <= self._places[first[0]][1]
 
+    def is_wanted(self, key: str, now: float) -> bool:
+        """Whether the first run in the key's queue is due."""
+        return any(self._places[uid][1][0] <= now for uid in self._first(key))
+
     def _first(self, key: str) -> list[str]:
         queue = self._queues.get(key, [])
         while queue and self._places.get(queue[0][3]) != (key, queue[0]):

@@ -4,6 +4,7 @@ from recur.api import GRACE
 from recur.job import UNAVAILABLE, Job
 from recur.policy import pause
 from recur.policy.draft import MAX_SKEW, Draft
+from recur.policy.health import note_drop
 from recur.policy.origins import include_dropped, record_overtaken, remember_unmoved
 from recur.policy.requests import cancel_ranges, is_new
 from recur.timing import Schedule
@@ -128,6 +129,9 @@ def _resume(draft: Draft, job: Job, at: float) -> None:
 def _go_on_from(draft: Draft, schedule: Schedule, at: float) -> None:
     if schedule.one_shot:
         message = f"It lay over {GRACE // 60} minutes in the past when the job was created or edited"
-        draft.skip_until(schedule, at - GRACE - 1, "Missed", message)
+        count = draft.skip_until(schedule, at - GRACE - 1, "Missed", message)
+        # One that was created after its time is a leftover in Git, and was nobody's to run.
+        if draft.job and draft.job.created < draft.state.cursor:
+            note_drop(draft, "Missed", count, by_own_attempt=False)
     else:
         draft.state.cursor = max(draft.state.cursor, int(at))

@@ -32,6 +32,10 @@ def settle(draft: Draft, attempt: Attempt, result: Result) -> None:
     replaced = scheduled and (
         run.series != state.series or bool(job and job.schedule and job.timing != state.timing)
     )
+    if replaced and result.reason == TEMPLATE_CHANGED:
+        result = replace(
+            result, reason="TimingChanged", message="Its Job was stuck, and the job has new timing"
+        )
     counts = not replaced and attempt.order > state.counted
 
     if job and job.spec and job.schedule and job.generation == state.generation and result.started:
@@ -44,13 +48,13 @@ def settle(draft: Draft, attempt: Attempt, result: Result) -> None:
     if result.outcome == "Replaced":
         health.note_cost(state, "Replaced", 1, ended)
     elif result.outcome in ("Succeeded", "Failed") and state.cost:
-        health.note_end(state, attempt)
+        health.note_end(state, attempt, ended)
     if counts and result.outcome in ("Succeeded", "Failed", "Deferred"):
         state.counted = attempt.order
         state.health = Health(result.outcome, result.reason, result.message)
         if result.outcome == "Succeeded":
             state.consecutive_failures = state.failures = 0
-            pause.note_success(draft, scheduled)
+            pause.note_success(draft)
         elif result.outcome == "Failed":
             state.failures += 1
             if result.transient:

@@ -31,10 +31,10 @@ def count_failure(draft: Draft) -> None:
     draft.record("Deferred", "Paused", int(draft.now), message=message)
 
 
-def note_success(draft: Draft, scheduled: bool) -> None:
-    """A retry that succeeds shows that the trouble is over, unless the pause waits for a person."""
+def note_success(draft: Draft) -> None:
+    """A success shows that the trouble is over, unless the pause waits for a person."""
     state, job = draft.state, draft.job
-    if scheduled and state.paused_until is not None and job and job.generation == state.generation:
+    if state.paused_until is not None and job and job.generation == state.generation:
         end(draft, job, min(state.paused_until, draft.now))
     if state.paused is None:
         state.pauses = 0

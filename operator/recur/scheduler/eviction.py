@@ -20,6 +20,7 @@ class Eviction:
         self._usage, self._view, self._max_bytes = usage, view, max_bytes
         self._passed: dict[str, tuple[int, str]] = {}  # by namespace, the last record that was judged
         self._spared_until: dict[str, float] = {}  # namespaces that had nothing more to give
+        self._whole_scans: set[str] = set()  # those scanned from their first record in this round
         self._scan_began = time.monotonic()
 
     async def run(self, leading: Callable[[], bool]) -> None:
@@ -37,6 +38,7 @@ class Eviction:
         if now - self._scan_began > _RESCAN_AFTER:
             self._passed, self._scan_began = {}, now
         if size <= self._max_bytes:
+            self._whole_scans.clear()
             return False
         self._spared_until = {name: until for name, until in self._spared_until.items() if until > now}
         held: Mapping[str, float] = await self._usage.by_namespace(size)
@@ -44,15 +46,20 @@ class Eviction:
         await self._usage.ensure_index()
         for namespace, excess in shares(held, size - self._max_bytes).items():
             await self._evict(namespace, excess)
+        if not held:
+            self._whole_scans.clear()
         return bool(held)
 
     async def _evict(self, namespace: str, excess: float) -> None:
         after, scanned, began = self._passed.get(namespace, (0, "")), 0, time.monotonic()
+        if namespace not in self._passed:
+            self._whole_scans.add(namespace)
         while excess > 0 and scanned < 10 * _BATCH:
             oldest = await self._usage.oldest(namespace, after, _BATCH)
             if not oldest:
                 self._passed.pop(namespace, None)
-                self._spared_until[namespace] = time.monotonic() + 5 + 20 * (time.monotonic() - began)
+                if namespace in self._whole_scans:  # or what an earlier scan spared may have grown old since
+                    self._spared_until[namespace] = time.monotonic() + 5 + 20 * (time.monotonic() - began)
                 return
             doomed, scanned, kept = [], scanned + len(oldest), dict[str, Kept]()
             for uid in {record.uid for record in oldest}:

@@ -56,6 +56,7 @@ class Fleet:
         if entry.flights or entry.dry_run or entry.lost:
             self._runner.recall(entry, job, facts.now)
             local = _local(entry, job)
+            local.key_wanted = state.key is not None and self.keys.is_wanted(state.key, facts.now)
         granted = entry.ticket is not None and entry.ticket.granted
         admit = partial(self._admit, entry, job, facts.now) if job and (granted or ahead) else None
         return decide(state, job, facts, local, admit)

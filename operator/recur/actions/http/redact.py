@@ -7,7 +7,8 @@ from collections.abc import Iterable
 
 LOOKAHEAD = 16 * 1024  # bytes to read past those that are kept, so that a value on the edge is found whole
 _WORD = re.compile(rb"[A-Za-z0-9]{4,}")
-_MOST_WORDS = 512
+_PIECE = 8  # bytes of a long word, which an echo may cut short
+_MOST_WORDS = 2048
 
 
 def redact(text: bytes, values: Iterable[bytes]) -> bytes:
@@ -19,7 +20,11 @@ def redact(text: bytes, values: Iterable[bytes]) -> bytes:
             with contextlib.suppress(ValueError):
                 forms += base64.b64decode(value[6:]).split(b":", 1)
         for form in filter(None, forms):
-            hidden.update([form.lower()], _WORD.findall(form.lower()))
+            hidden.add(form.lower())
+            for word in _WORD.findall(form.lower()):
+                hidden.update(
+                    [word], (word[at : at + _PIECE] for at in range(0, len(word) - _PIECE + 1, _PIECE))
+                )
     if len(hidden) > _MOST_WORDS:
         return b""
     lower, blanked = text.lower(), bytearray(text)

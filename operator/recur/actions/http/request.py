@@ -73,7 +73,9 @@ def build(job: Job, http: Http, run: Run, secrets: Secrets, now: float) -> httpx
 
     defaults = {"User-Agent": "recur", "Idempotency-Key": f'"{identity}"'}
     body = b""
-    if http.json is not msgspec.UNSET:
+    if http.method.upper() == "HEAD":
+        pass  # libcurl sends no body with it, so none may be announced
+    elif http.json is not msgspec.UNSET:
         body, defaults["Content-Type"] = (
             msgspec.json.encode(expand_all(http.json, values)),
             "application/json",

@@ -13,6 +13,7 @@ from recur.actions.http.route import Route
 from recur.actions.http.transfer import Transfer
 
 _BEFORE_NEXT_ADDRESS = 3  # seconds
+_MOST_SLOPPY = 10_000
 
 
 class Delivery(NamedTuple):
@@ -24,6 +25,10 @@ class Delivery(NamedTuple):
     may_resend: bool  # if not, the request gets a new connection, which cannot be stale
 
 
+class _Spoiled(Ended):
+    """Stray bytes of an earlier answer came so late that they were taken for the start of this one."""
+
+
 class CurlTransport(httpx.AsyncBaseTransport):
     """No cookies, redirects or decompression. Raises Ended if no final status comes.
 
@@ -33,6 +38,7 @@ class CurlTransport(httpx.AsyncBaseTransport):
 
     def __init__(self) -> None:
         self._pools = Pools()
+        self._sloppy: dict[tuple[Route, bytes], None] = {}  # receivers whose connections are not reused
 
     async def aclose(self) -> None:
         await self._pools.close()
@@ -44,13 +50,17 @@ class CurlTransport(httpx.AsyncBaseTransport):
             pool = self._pools[delivery.pool._replace(proxy=route.proxy) if route.proxy else delivery.pool]
         except OSError as error:
             raise no_network(error.errno or 0) from None
-        transfer = pool.take()
+        transfer, receiver = pool.take(), (route, request.url.netloc)
         try:
             transfer.load(request, delivery.keep)
             # An answer to HEAD that wrongly has a body would spoil the connection for the next request.
-            return await _exchange(
-                transfer, delivery, route, not delivery.may_resend or request.method == "HEAD"
-            )
+            new = not delivery.may_resend or request.method == "HEAD"
+            return await _exchange(transfer, delivery, route, new or receiver in self._sloppy)
+        except _Spoiled as spoiled:
+            self._sloppy[receiver] = None
+            if len(self._sloppy) > _MOST_SLOPPY:
+                del self._sloppy[next(iter(self._sloppy))]
+            raise Ended(spoiled.result) from None
         finally:
             pool.give_back(transfer)
 
@@ -75,7 +85,8 @@ async def _exchange(transfer: Transfer, delivery: Delivery, route: Route, new: b
             continue
         ended = no_response(failure, bool(route.proxy), delivery.timeout)
         if transfer.sends:
-            raise ended
+            reused = not transfer.curl.getinfo(pycurl.NUM_CONNECTS)
+            raise _Spoiled(ended.result) if reused and ended.result.reason == "BadResponse" else ended
         unreached.append(ended)
         del addresses[0]
         if not addresses or time.monotonic() >= deadline:
