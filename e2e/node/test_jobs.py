@@ -82,4 +82,5 @@ def test_a_failed_job_names_its_container_exit_code_and_message_and_can_keep_its
         assert "BackoffLimitExceeded" in message
         assert message.endswith("Container main exited with code 3 (Error): the disk is full")
         (record,) = eventually(lambda name=name: site.history(name))
-        assert record.get("response", "").endswith("5000\nthe disk is full\n") == (name != "plain")
+        assert ("4999\n5000\n" in record.get("response", "")) == (name != "plain")
+    assert len(log := site.history("kept")[0]["response"]) == 4096 and log.endswith("the disk is full\n")

@@ -28,7 +28,7 @@ class Exit(NamedTuple):
     container: str
     code: int
     cause: Cause
-    restarted: bool  # its log is the previous one
+    restarted: bool  # so its current log may be that of a run that has not ended
 
 
 class Pod(NamedTuple):
@@ -78,7 +78,9 @@ def _exit(pod: str, container: Object) -> Exit | None:
     if not (ended and ended["exitCode"]):
         return None
     at = ended.get("finishedAt") or ""
-    return Exit(at, pod, container["name"], ended["exitCode"], _cause(ended), "running" in state)
+    return Exit(
+        at, pod, container["name"], ended["exitCode"], _cause(ended), bool(container.get("lastState"))
+    )
 
 
 def _cause(source: Object) -> Cause:
@@ -99,7 +101,7 @@ class Pods:
     async def log(self, namespace: str, failure: Exit) -> str:
         """The end of a failed container's log."""
         params = {"container": failure.container, "previous": str(failure.restarted).lower()}
-        params |= {"tailLines": "200", "limitBytes": str(2**22)}
+        params |= {"tailLines": "2000", "limitBytes": str(2**22)}
         text = await self._kube.read(f"{path('v1', 'pods', namespace, failure.pod)}/log", params)
         return text[-_LOG_KEPT:].decode(errors="replace")
 
