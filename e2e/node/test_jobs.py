@@ -73,7 +73,7 @@ def test_a_failed_job_names_its_container_exit_code_and_message_and_can_keep_its
     site.install("--set replicas=1")
     script = "seq 5000; echo the disk is full | tee /dev/termination-log; exit 3"
     restarting = template(script, pod={"restartPolicy": "OnFailure"})
-    restarting["spec"]["backoffLimit"] = 2
+    restarting["spec"]["backoffLimit"] = 3  # it waits 10 s and then 20 s between its runs
     site.shop.create("plain", runAt=soon(), jobTemplate=template(script))
     site.shop.create("kept", runAt=soon(), keepOutput=True, jobTemplate=template(script))
     site.shop.create("restarting", runAt=soon(), keepOutput=True, jobTemplate=restarting)

@@ -10,6 +10,7 @@ from recur.kube.client import Kube, Object, path
 _JOB_UID = "batch.kubernetes.io/controller-uid"
 _LIFETIME = 8  # seconds; however many of a namespace's Jobs wait, they share one listing
 _LOG_KEPT = 4096
+_LOG_GONE = b"unable to retrieve container logs"  # the kubelet sends this as the log, with status 200
 _LONGEST_MESSAGE = 500
 
 
@@ -28,7 +29,7 @@ class Exit(NamedTuple):
     container: str
     code: int
     cause: Cause
-    restarted: bool  # so its current log may be that of a run that has not ended
+    restarted: bool  # or is about to be, so that its log is the previous one
 
 
 class Pod(NamedTuple):
@@ -99,11 +100,11 @@ class Pods:
         return [summarize(pod) async for page in pages for pod in page["items"]]
 
     async def log(self, namespace: str, failure: Exit) -> str:
-        """The end of a failed container's log."""
+        """The end of a failed container's log; empty if the kubelet has removed it."""
         params = {"container": failure.container, "previous": str(failure.restarted).lower()}
         params |= {"tailLines": "2000", "limitBytes": str(2**22)}
         text = await self._kube.read(f"{path('v1', 'pods', namespace, failure.pod)}/log", params)
-        return text[-_LOG_KEPT:].decode(errors="replace")
+        return "" if text.startswith(_LOG_GONE) else text[-_LOG_KEPT:].decode(errors="replace")
 
     async def _unfinished(self, namespace: str) -> dict[str, list[Pod]]:
         """By their Job's UID."""
