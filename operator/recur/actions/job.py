@@ -82,7 +82,9 @@ class JobAction(Action):
         manifest = _manifest(job, Run(int(job.created), 0, request="dry run"))
         try:  # for longer than a webhook may take, so that one that hangs is told from a server that is away
             params = STRICT | {"dryRun": "All"}
-            await self._kube.request("POST", self._jobs(job).path(), manifest, params=params, timeout=40)
+            await self._kube.request(
+                "POST", self._jobs(job).path(), manifest, params=params, timeout=40, metadata_only=True
+            )
         except ApiError as error:
             if error.passing and "webhook" not in str(error):
                 raise

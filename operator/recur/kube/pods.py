@@ -79,9 +79,7 @@ def _exit(pod: str, container: Object) -> Exit | None:
     if not (ended and ended["exitCode"]):
         return None
     at = ended.get("finishedAt") or ""
-    return Exit(
-        at, pod, container["name"], ended["exitCode"], _cause(ended), bool(container.get("lastState"))
-    )
+    return Exit(at, pod, container["name"], ended["exitCode"], _cause(ended), "terminated" not in state)
 
 
 def _cause(source: Object) -> Cause:
