@@ -11,6 +11,7 @@ from e2e.harness.install import Install
 from e2e.harness.process import eventually
 from e2e.harness.receiver import Receiver
 from e2e.harness.space import Space, condition, soon
+from recur.api import RUN_REQUESTED_AT
 from recur.api.values import instant
 
 EVERY_SECOND = "* * * * * *"
@@ -178,3 +179,13 @@ def test_runs_that_cost_every_occurrence_make_a_job_unhealthy(space, shared, rec
     assert shared.leader().metric("recur_unhealthy_jobs", job_namespace=space.name) == 1
     release.set()
     space.status("job", lastResult="Succeeded")
+
+
+def test_under_replace_a_manual_run_waits_for_the_running_attempt(space, receiver):
+    release = receiver.hold("/")
+    space.create("job", runAt=soon(), concurrencyPolicy="Replace", http={"url": receiver.url})
+    receiver.wait("job")
+    space.annotate("job", {RUN_REQUESTED_AT: soon()})
+    space.status("job", lambda status: "runRequests" in status)
+    release.set()
+    assert [run["outcome"] for run in space.status("job", runCount=2)["recentRuns"]] == ["Succeeded"] * 2

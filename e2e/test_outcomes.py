@@ -8,6 +8,7 @@ from aiohttp import web
 from e2e.harness.process import eventually, free_port
 from e2e.harness.space import condition, soon
 from recur.api import RESUME_REQUESTED_AT
+from recur.api.values import instant
 
 EVERY_SECOND = "* * * * * *"
 QUICK = {"initialDelay": "200ms"}
@@ -145,3 +146,28 @@ def test_a_result_of_replaced_timing_is_recorded_and_changes_nothing_else(space,
     time.sleep(0.6)
     space.status("job", phase="Active", nextRunTime=later, consecutiveFailures=0)
     assert [record["httpStatus"] for record in space.records("job")] == [answer]
+
+
+def test_by_default_a_pause_ends_by_itself_is_on_the_record_and_cuts_no_run_short(space, receiver):
+    receiver.answers["/"] = 503
+    frequent = {"schedule": "@every 2s", "http": {"url": receiver.url}}
+    space.create("once", retry={"maxAttempts": 1}, **frequent)
+    space.create(
+        "all", missedRunPolicy="RunAll", catchUpInterval="50ms", retry={"maxAttempts": 1}, **frequent
+    )
+    retry = {"maxAttempts": 10, "initialDelay": "100ms", "maxDelay": "200ms"}
+    space.create("daily", schedule="@every 24h", startAt=soon(3), retry=retry, http={"url": receiver.url})
+    assert len(receiver.wait("daily", 10)) == 10
+    for name in ("once", "all", "daily"):
+        space.status(name, phase="Paused")
+    receiver.answers["/"] = 200
+    back = soon(62)
+    for name in ("once", "all"):
+        space.status(
+            name, lambda s: s.get("lastSuccessfulScheduleTime", "") > back, timeout=120, phase="Active"
+        )
+        assert len(space.records(name, outcome="Deferred", reason="Paused")) == 1
+        sent = sorted(int(instant(arrival.scheduled)) for arrival in receiver.of(name))
+        skipped = sum(record["count"] for record in space.records(name, outcome="Skipped"))
+        assert len(sent) + skipped == len(range(sent[0], sent[-1] + 1, 2))
+        assert skipped >= 29 if name == "once" else skipped == 0

@@ -51,15 +51,11 @@ class Transfer:
         setopt(pycurl.CONNECTTIMEOUT_MS, max(1, int(to_connect * 1000)))
         setopt(pycurl.FRESH_CONNECT, new)
         setopt(pycurl.FORBID_REUSE, new)
-        done = self._multi.add_handle(self.curl)
         try:
-            await done
+            await self._multi.add_handle(self.curl)  # if this is cancelled, the connection is closed
         except pycurl.error:
             if not self._whole:
                 raise
-        finally:
-            if done.cancelled() and not self._multi.closed and self._is_attached():
-                self._multi.remove_handle(self.curl)
 
     @property
     def status(self) -> int | None:
@@ -71,12 +67,6 @@ class Transfer:
     def met_dead_connection(self) -> bool:
         """A reused connection ended before any byte of the answer."""
         return self.sends > 1
-
-    def _is_attached(self) -> bool:
-        try:
-            return bool(self._multi.futures([self.curl]))
-        except KeyError:
-            return False
 
     def _before_send(self, *_: object) -> int:
         """libcurl would try again by itself, but on other old connections, and up to five times."""
