@@ -126,6 +126,7 @@ def test_records_that_another_leader_left_are_stored_while_new_ones_keep_coming(
     async def busy_fleet():
         history, (uid, left) = History(store.runs, lambda: False), record(0, name="left")
         history.add(uid, [left], found=True)
+        assert not history.flushed  # so a replica that stops waits for it too
         copying, numbers = asyncio.create_task(history.run()), itertools.count(1)
         async with asyncio.timeout(20):
             while history.lacks(left):

@@ -12,6 +12,7 @@ from recur.store.runs import RunStore
 from recur.vitals import Alarm
 
 _BATCH = 250
+_FOUND_BATCH = 1000  # each new leader starts on these anew, so a short term must get far
 _PATIENCE = 5  # seconds for which a burst may hold records back
 _GATHER = 0.1
 _MOST_WAITING = 200_000  # new records, about 100 MiB
@@ -38,7 +39,7 @@ class History:
 
     @property
     def flushed(self) -> bool:
-        return not self._new
+        return not (self._new or self._found)
 
     async def run(self) -> None:
         while True:
@@ -48,8 +49,9 @@ class History:
             while self._new or self._found:
                 while self._pressed() and time.monotonic() < patience:
                     await asyncio.sleep(_GATHER)
-                for queue in (self._new, self._found):  # in turns: in a busy fleet the first is never empty
-                    if batch := dict(itertools.islice(queue.items(), _BATCH)):
+                # In turns, because in a busy fleet the first is never empty.
+                for queue, size in ((self._new, _BATCH), (self._found, _FOUND_BATCH)):
+                    if batch := dict(itertools.islice(queue.items(), size)):
                         await self._store(batch, check=queue is self._found)
                     for key, item in batch.items():
                         if queue.get(key) is item:
