@@ -4,6 +4,8 @@ import signal
 import time
 from collections import Counter
 
+import pytest
+
 from e2e.chaos.seat import Seat
 from e2e.harness.process import eventually
 from e2e.harness.space import soon
@@ -56,10 +58,11 @@ def test_guarantee_2_a_stopping_replica_hands_over_at_once_and_finishes_its_atte
     assert sent_twice(receiver) == []
 
 
-def test_guarantee_3_an_attempt_that_outlasts_the_drain_is_sent_again_after_its_timeout(own, receiver):
+@pytest.mark.parametrize("spec", [{}, {"concurrencyPolicy": "Allow", "concurrencyKey": "k"}])
+def test_guarantee_3_an_attempt_that_outlasts_the_drain_is_sent_again_after_its_timeout(own, receiver, spec):
     old = own.start(drain_timeout="1s")
     release = receiver.hold("/")
-    own.space.create("job", runAt=soon(), http={"url": receiver.url, "timeout": "10s"})
+    own.space.create("job", runAt=soon(), http={"url": receiver.url, "timeout": "10s"}, **spec)
     receiver.wait("job")
     assert old.stop(signal.SIGTERM) == 0
     release.set()

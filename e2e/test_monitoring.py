@@ -162,3 +162,11 @@ def test_every_metric_is_in_the_manual(shared):
     exported = set(re.findall(r"^# TYPE (recur_\w+)", shared.replicas[0].get("/metrics").text, re.MULTILINE))
     manual = (CHART.parents[1] / "docs/monitor.md").read_text()
     assert set(re.findall(r"^\| `(recur_\w+)`", manual, re.MULTILINE)) == exported
+
+
+def test_an_alert_tells_whose_history_is_evicted_early(watched, receiver):
+    watched.prometheus.scrape([watched.install.replica(history_max_bytes="3000")])
+    watched.space.create(
+        "chatty", schedule="@every 1s", concurrencyPolicy="Queue", http={"url": receiver.url}
+    )
+    assert watched.space.name in eventually(lambda: watched.alerts().get(("RecurHistoryEvicted", None)), 120)

@@ -171,3 +171,12 @@ def test_by_default_a_pause_ends_by_itself_is_on_the_record_and_cuts_no_run_shor
         skipped = sum(record["count"] for record in space.records(name, outcome="Skipped"))
         assert len(sent) + skipped == len(range(sent[0], sent[-1] + 1, 2))
         assert skipped >= 29 if name == "once" else skipped == 0
+
+
+def test_a_second_pause_is_twice_as_long(space, receiver):
+    receiver.answers["/"] = 503
+    space.create("job", schedule=EVERY_SECOND, pauseAfterFailures=1, http={"url": receiver.url})
+    space.status("job", phase="Paused")
+    space.annotate("job", {RESUME_REQUESTED_AT: soon()})
+    pauses = eventually(lambda: len(found := space.records("job", outcome="Deferred")) == 2 and found)
+    assert [pause["message"].split()[-1] for pause in pauses] == ["1m", "2m"]

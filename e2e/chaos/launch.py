@@ -15,6 +15,7 @@ from pathlib import Path
 import uvloop
 
 from recur import vitals
+from recur.actions import diagnosis
 from recur.actions.http.transport import CurlTransport
 from recur.actions.objects import Objects
 from recur.cli.main import main
@@ -94,6 +95,8 @@ def add_failures():
 
     Loop.facts, Sync.observe = failing_facts, failing_observe
     vitals.STALLED_AFTER = float(os.environ.get("CHAOS_STALLED_AFTER", vitals.STALLED_AFTER))
+    if "CHAOS_STUCK_AFTER" in os.environ:  # in place of ten minutes, and of an hour
+        diagnosis.PATIENCE = due.BLOCKING_AFTER = float(os.environ["CHAOS_STUCK_AFTER"])
 
 
 def delay_answers(owner, name):
