@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 STALLED_AFTER = 120.0
+_LONGEST_STRETCH = 0.02  # seconds
 
 
 class Vitals:
@@ -36,6 +37,18 @@ class Alarm:
             finally:
                 timer.cancel()
         self._event.clear()
+
+
+class Yielder:
+    """Lets other tasks, such as the Lease's, run now and then during a long computation."""
+
+    def __init__(self) -> None:
+        self._yielded_at = time.monotonic()
+
+    async def now_and_then(self) -> None:
+        if time.monotonic() - self._yielded_at > _LONGEST_STRETCH:
+            await asyncio.sleep(0)
+            self._yielded_at = time.monotonic()
 
 
 async def cancel(tasks: Collection[asyncio.Task[Any]]) -> None:

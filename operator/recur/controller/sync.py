@@ -18,12 +18,12 @@ from recur.controller.intake import Intake
 from recur.controller.view import Body, View
 from recur.kube.client import ApiError, Kube, path
 from recur.settings import Settings
+from recur.vitals import Yielder
 
 NOTHING = {"fieldSelector": "metadata.name=-"}  # within a namespace, it costs the server one lookup
 _COLLECTION = re.compile(
     rf"/apis/{api.API_VERSION}(?:/namespaces/([^/]+))?/({api.PLURAL}|{api.CALENDAR_PLURAL})$"
 )
-_LONGEST_STRETCH = 0.02  # seconds
 _CATCH_UP = 1.0  # seconds for a watch that is behind to bring what it missed, or to say that it cannot
 
 
@@ -42,7 +42,7 @@ class _Stream:
 
 class Sync:
     def __init__(self, kube: Kube, view: View, intake: Intake, settings: Settings) -> None:
-        self._intake, self._yielded_at = intake, 0.0
+        self._intake, self._yielder = intake, Yielder()
         self._kube, self._view, self._selector = kube, view, settings.label_selector
         self._streams = {
             (namespace, plural): _Stream(plural, namespace)
@@ -139,9 +139,8 @@ class Sync:
 
     async def _yield_now_and_then(self, stream: _Stream) -> None:
         """Nothing fires during a listing, but the Lease and the heartbeat must go on."""
-        if time.monotonic() - self._yielded_at > _LONGEST_STRETCH:
-            await asyncio.sleep(0)
-            self._yielded_at = stream.heard = time.monotonic()
+        await self._yielder.now_and_then()
+        stream.heard = time.monotonic()
 
     def _set(self, stream: _Stream, current_from: float) -> None:
         if self.current:

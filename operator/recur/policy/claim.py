@@ -68,8 +68,10 @@ def is_abandoned(attempt: Attempt, state: State, facts: Facts) -> bool:
         return True
     if facts.alive is None:  # after an outage every claim looks old; owners get the time to show up
         return False
-    if facts.now > attempt.stale_at or attempt.owner in facts.alive:
-        return facts.now > attempt.stale_at
+    if facts.now > attempt.stale_at:
+        return True
+    if attempt.owner in facts.alive:
+        return False
     if attempt.creates or not (attempt.exclusive or state.key):
         return True
     # The receiver may still be at work on it, so silence alone is not enough.

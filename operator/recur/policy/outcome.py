@@ -1,7 +1,5 @@
 """What follows an attempt."""
 
-from hashlib import blake2b
-
 from msgspec.structs import replace
 
 from recur.api.spec import Retry
@@ -10,6 +8,7 @@ from recur.model import Attempt, Health, Result, Run, State, run_id
 from recur.policy import health, pause
 from recur.policy.draft import Draft
 from recur.policy.missed import skip_overlapping
+from recur.timing.identity import share
 
 STALE_AFTER = 60  # seconds past its timeout at which any claim is taken over
 _LONGEST_DEFERRAL = 30
@@ -118,8 +117,8 @@ def _give_back(draft: Draft, attempt: Attempt) -> None:
 def backoff(retry: Retry, failures: int, run: str) -> float:
     """Somewhat longer for each run id, so that jobs which failed together do not retry together."""
     doubled: float = seconds(retry.initial_delay) * 2.0 ** min(failures - 1, 64)
-    share = int.from_bytes(blake2b(f"{run}/{failures}".encode(), digest_size=2).digest()) / 2**16
-    return max(min(doubled, seconds(retry.max_delay)), _SHORTEST_RETRY) * (1 + _SPREAD * share)
+    longer = 1 + _SPREAD * share(run, f"retry {failures}")
+    return max(min(doubled, seconds(retry.max_delay)), _SHORTEST_RETRY) * longer
 
 
 def _next_attempt(draft: Draft, run: Run, result: Result, ended: float) -> Run | None:

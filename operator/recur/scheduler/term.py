@@ -18,12 +18,11 @@ from recur.scheduler.loop import Loop
 from recur.scheduler.writer import Writer
 from recur.store.jobs import JobStore
 from recur.store.runs import RunStore
-from recur.vitals import Alarm, Vitals, cancel
+from recur.vitals import Alarm, Vitals, Yielder, cancel
 
 _SWEEP_EVERY = 600
 _SWEEP_SOON = 3
 _POLL_EVERY = 0.25
-_LONGEST_STRETCH = 0.02  # seconds
 
 
 class Terms:
@@ -122,13 +121,11 @@ class Terms:
             await asyncio.sleep(0.05)
         for uid in self._view.jobs:
             fleet.entry(uid)
-        yielded_at = time.monotonic()
+        yielder = Yielder()
         for entry in list(fleet.entries.values()):
             loop.survey(entry)
             self._note_foreign(entry)
-            if time.monotonic() - yielded_at > _LONGEST_STRETCH:
-                await asyncio.sleep(0)
-                yielded_at = time.monotonic()
+            await yielder.now_and_then()
         loop.open()
 
     def _sweep_soon(self) -> None:
