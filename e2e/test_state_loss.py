@@ -103,7 +103,8 @@ def test_guarantee_7_a_job_that_moves_between_installs_keeps_its_counts(space, c
 
 def test_a_deleted_lease_and_a_damaged_document_are_survived(own, receiver):
     space, operator = own.space, own.start()
-    space.create("job", schedule="* * * * * *", http={"url": receiver.url})
+    # If status shows a request under way, the rebuilt job waits for its timeout.
+    space.create("job", schedule="* * * * * *", http={"url": receiver.url, "timeout": "5s"})
     receiver.wait("job")
     own.cluster.kubectl("-n", own.namespace, "delete", "lease", "recur")
     time.sleep(2)
