@@ -13,7 +13,7 @@ from recur.policy.retention import shares
 from recur.scheduler import history as history_module
 from recur.scheduler.inbox import Inbox
 from recur.scheduler.writer import Writer
-from recur.vitals import Alarm
+from recur.tasks import Alarm
 
 
 @pytest.mark.parametrize("pressed", [False, True])

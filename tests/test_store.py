@@ -23,7 +23,7 @@ from recur.store.meta import MetaStore
 from recur.store.reader import read_history
 from recur.store.runs import RunStore, document, shown
 from recur.store.usage import HistoryUsage
-from recur.vitals import cancel
+from recur.tasks import cancel
 
 _numbers = itertools.count()
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import uvloop
 
-from recur import vitals
+from recur import liveness
 from recur.actions import diagnosis
 from recur.actions.http.transport import CurlTransport
 from recur.actions.objects import Objects
@@ -94,7 +94,7 @@ def add_failures():
         return await observe(self, request, send)
 
     Loop.facts, Sync.observe = failing_facts, failing_observe
-    vitals.STALLED_AFTER = float(os.environ.get("CHAOS_STALLED_AFTER", vitals.STALLED_AFTER))
+    liveness.STALLED_AFTER = float(os.environ.get("CHAOS_STALLED_AFTER", liveness.STALLED_AFTER))
     if "CHAOS_STUCK_AFTER" in os.environ:  # in place of ten minutes, and of an hour
         diagnosis.PATIENCE = due.BLOCKING_AFTER = float(os.environ["CHAOS_STUCK_AFTER"])
 

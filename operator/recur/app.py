@@ -26,6 +26,7 @@ from recur.controller.view import View
 from recur.kube.client import ApiError, Kube, through_outage
 from recur.kube.jobs import JobWatch
 from recur.kube.lease import Lease
+from recur.liveness import Liveness
 from recur.model import State
 from recur.scheduler.chores import Chores
 from recur.scheduler.entry import Entry
@@ -48,7 +49,7 @@ from recur.store.jobs import JobStore
 from recur.store.meta import MetaStore
 from recur.store.runs import RunStore
 from recur.store.usage import HistoryUsage
-from recur.vitals import Vitals, cancel
+from recur.tasks import cancel
 
 _START_PATIENCE = 60  # seconds; the chart's startup probe allows twice that
 _LAST_WORDS = 5  # seconds past the drain, for writing down what it cut short
@@ -112,14 +113,14 @@ class Operator:
         process = f"{re.sub('[^-a-zA-Z0-9]', '-', socket.gethostname())}-{secrets.token_hex(4)}"
         jobs = JobStore(mongodb)
         runs = RunStore(mongodb, settings.history_retention, settings.history_failure_retention)
-        vitals = self.vitals = Vitals()
+        liveness = self.liveness = Liveness()
         view = self.view = View(settings.namespace_budget)
         self.intake = Intake(view)
         self.sync = Sync(kube, view, self.intake, settings)
         heartbeat = Heartbeat(
-            MetaStore(mongodb), lease, process, database.masked(settings.mongodb_uri), vitals
+            MetaStore(mongodb), lease, process, database.masked(settings.mongodb_uri), liveness
         )
-        footing = self.footing = Footing(kube, lease, heartbeat, self.sync, process, vitals)
+        footing = self.footing = Footing(kube, lease, heartbeat, self.sync, process, liveness)
         self.job_watch = JobWatch(kube, settings.namespaces)
         self.actions = Actions(kube, self.job_watch, settings)
         runner = self.runner = Runner(view, self.actions, footing, settings)
@@ -132,8 +133,8 @@ class Operator:
         self.chores = Chores(kube, self.actions, pressed)
         fleet = Fleet(view, self.actions, runner, self.chores)
         writer = Writer(jobs, history, heartbeat)
-        self.loop = Loop(view, fleet, runner, writer, history, footing, settings, vitals)
-        self.terms = Terms(view, fleet, self.loop, writer, history, jobs, runs, footing, vitals)
+        self.loop = Loop(view, fleet, runner, writer, history, footing, settings, liveness)
+        self.terms = Terms(view, fleet, self.loop, writer, history, jobs, runs, footing, liveness)
         self.status = StatusWriter(
             kube, view, fleet.entries, runs, settings.status_rate, pressed, lambda: self.loop.in_term
         )
@@ -166,7 +167,7 @@ class Operator:
 
     async def serve(self) -> AppRunner:
         return await server.serve(
-            self.settings.listen, self.vitals.stalled, self.footing.not_ready, self.gauges.families
+            self.settings.listen, self.liveness.stalled, self.footing.not_ready, self.gauges.families
         )
 
     async def run(self) -> None:
@@ -177,7 +178,9 @@ class Operator:
         services = [
             self.intake.run(),
             readmit(self.kube, self.view),
-            handlers.watch(self.kube, self.intake, self.sync, self.settings, self.vitals, self._take_signals),
+            handlers.watch(
+                self.kube, self.intake, self.sync, self.settings, self.liveness, self._take_signals
+            ),
             self.job_watch.run(),
             footing.heartbeat.run(),
             footing.elector.run(),

@@ -10,7 +10,7 @@ import msgspec
 
 from recur.api.values import stamp
 
-_SELDOM = 10  # seconds between lines about the same trouble
+_THROTTLE = 10  # seconds between lines about the same trouble
 _encode = msgspec.json.Encoder(enc_hook=str).encode
 _threshold = logging.INFO
 _pending: list[bytes] = []
@@ -41,9 +41,9 @@ def crash(message: str, error: BaseException, **fields: object) -> None:
     _write(logging.ERROR, message, fields | {"error": type(error).__name__, "stack": stack})
 
 
-def seldom(message: str, doing: str, **fields: object) -> None:
+def warn_throttled(message: str, doing: str, **fields: object) -> None:
     """A warning that an outage would otherwise repeat many times a second."""
-    if time.monotonic() - _last_said.get((message, doing), -_SELDOM) >= _SELDOM:
+    if time.monotonic() - _last_said.get((message, doing), -_THROTTLE) >= _THROTTLE:
         _last_said[message, doing] = time.monotonic()
         warning(message, doing=doing, **fields)
 
@@ -72,7 +72,7 @@ def _write(level: int, message: str, fields: dict[str, object]) -> None:
 class _Libraries(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if record.name == "kopf._cogs.clients.api" or record.getMessage().startswith("Request attempt"):
-            seldom("The watch cannot reach the API server", "watch", error=record.getMessage())
+            warn_throttled("The watch cannot reach the API server", "watch", error=record.getMessage())
         elif record.exc_info and record.exc_info[1]:
             crash(record.getMessage(), record.exc_info[1], logger=record.name)
         else:

@@ -10,9 +10,9 @@ from recur.actions.objects import Objects
 from recur.kube.client import ApiError
 from recur.kube.jobs import JobWatch, Seen
 from recur.kube.pods import Exit, Pod, Pods
-from recur.lanes import Lanes
 from recur.model import Result
 from recur.policy.outcome import TEMPLATE_CHANGED
+from recur.semaphores import KeyedSemaphore
 
 _LOOK_EVERY = 10  # seconds
 _OUTDATED = Result(
@@ -22,7 +22,7 @@ _OUTDATED = Result(
 
 class Follower:
     def __init__(
-        self, work: Work, name: str, jobs: Objects, watch: JobWatch, pods: Pods, lanes: Lanes[str]
+        self, work: Work, name: str, jobs: Objects, watch: JobWatch, pods: Pods, lanes: KeyedSemaphore[str]
     ) -> None:
         self._work, self._name, self._jobs, self._watch, self._pods = work, name, jobs, watch, pods
         self._namespace, self._series, self._lanes = work.job.namespace, work.job.uid, lanes
@@ -53,7 +53,7 @@ class Follower:
                 else:
                     await self._look(seen)
             except ApiError as error:
-                log.seldom("Cannot look at a Job and its pods", "follow a Job", error=str(error))
+                log.warn_throttled("Cannot look at a Job and its pods", "follow a Job", error=str(error))
 
     async def result(self, seen: Seen) -> Result:
         if seen.succeeded:
@@ -61,7 +61,7 @@ class Follower:
         try:
             pods = await self._look_closely(seen)
         except ApiError as error:
-            log.seldom("Cannot read a failed Job's pods", "follow a Job", error=str(error))
+            log.warn_throttled("Cannot read a failed Job's pods", "follow a Job", error=str(error))
             pods = []
         why = diagnosis.why_failed(self._exit, pods, self._stuck)
         message = ". ".join(filter(None, (f"Job {self._name} failed: {seen.message}", why)))
@@ -99,7 +99,7 @@ class Follower:
                 async with self._lanes[self._namespace]:
                     self._log = await self._pods.log(self._namespace, failure) or self._log
             except ApiError as error:
-                log.seldom("Cannot read a failed pod's log", "follow a Job", error=str(error))
+                log.warn_throttled("Cannot read a failed pod's log", "follow a Job", error=str(error))
 
     async def _replace_if_outdated(self, seen: Seen) -> bool:
         """Deletes the Job if the template has been edited and none of its containers has started."""

@@ -7,15 +7,15 @@ from msgspec.structs import replace
 from recur.actions.base import CREATES_IN_FLIGHT, DELETED, Action, Work
 from recur.actions.follower import Follower
 from recur.actions.manifests import job_manifest, object_name
-from recur.actions.objects import STRICT, Objects, is_footing
+from recur.actions.objects import STRICT, Objects, is_infrastructure_error
 from recur.api.status import ObjectRef
 from recur.cache import Cache
 from recur.job import Job
 from recur.kube.client import ApiError, Kube, Object
 from recur.kube.jobs import JobWatch, summarize
 from recur.kube.pods import Pods
-from recur.lanes import Lanes
 from recur.model import Problem, Result, Run
+from recur.semaphores import KeyedSemaphore
 
 
 class JobAction(Action):
@@ -24,7 +24,7 @@ class JobAction(Action):
     def __init__(self, kube: Kube, watch: JobWatch) -> None:
         self._kube, self._watch = kube, watch
         self._pods = Pods(kube)
-        self._pod_reads: Lanes[str] = Lanes(4)  # for each namespace
+        self._pod_reads: KeyedSemaphore[str] = KeyedSemaphore(4)  # for each namespace
         self._connections = Cache(kube.open_connections, 5)
         self._crowd = 0, 0  # the second for which Jobs were last prepared, and how many
 
@@ -86,9 +86,9 @@ class JobAction(Action):
                 "POST", self._jobs(job).path(), manifest, params=params, timeout=40, metadata_only=True
             )
         except ApiError as error:
-            if error.passing and "webhook" not in str(error):
+            if error.retryable and "webhook" not in str(error):
                 raise
-            if not is_footing(error):
+            if not is_infrastructure_error(error):
                 why = str(error)[:1000]
                 return Problem("InvalidSpec", f"spec.jobTemplate: the API server refuses it: {why}")
         return None

@@ -21,9 +21,9 @@ _NOT_THE_TEMPLATE = (
 )
 
 
-def is_footing(error: ApiError) -> bool:
+def is_infrastructure_error(error: ApiError) -> bool:
     """Whether a create failed for some reason that is no fault of its template."""
-    return error.passing or error.status == 409 or any(words in str(error) for words in _NOT_THE_TEMPLATE)
+    return error.retryable or error.status == 409 or any(words in str(error) for words in _NOT_THE_TEMPLATE)
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Objects:
             try:
                 found = await self.find(name)
             except ApiError as error:
-                if attempt.object and error.passing:
+                if attempt.object and error.retryable:
                     raise
                 raise (
                     failed("Forbidden", self.explain(error)) if attempt.object else Ended(UNSENT)
@@ -80,12 +80,12 @@ class Objects:
 
     async def _after_failed_create(self, error: ApiError, manifest: Object) -> Object:
         exists = error.status == 409 and "already exists" in str(error)
-        if exists or error.passing:  # a create that got no clear answer may have gone through
+        if exists or error.retryable:  # a create that got no clear answer may have gone through
             try:
                 if found := await self.find(manifest["metadata"]["name"]):
                     return found
             except ApiError as unread:
-                if unread.passing:
+                if unread.retryable:
                     raise deferred("ApiUnavailable", str(unread)[:500]) from None
                 if exists:
                     return manifest  # the account may create but not look; the name is proof enough
@@ -94,7 +94,7 @@ class Objects:
                     raise failed("NameTaken", "Another object has this run's name")
         if self.account and role_for(str(error), "", ""):
             raise deferred("Forbidden", self.explain(error))
-        if is_footing(error):
+        if is_infrastructure_error(error):
             raise deferred("QuotaExceeded" if "quota" in str(error) else "ApiUnavailable", str(error)[:500])
         raise failed("Rejected", f"The API server refused the object: {str(error)[:500]}")
 

@@ -104,7 +104,7 @@ class ResourceAction(Action):
         try:
             served = await self._kube.describe(api_version, kind)
         except ApiError as error:
-            raise (error if error.passing else failed("Rejected", str(error))) from None
+            raise (error if error.retryable else failed("Rejected", str(error))) from None
         if served is None and made:
             raise Ended(DELETED)
         if served is None:
@@ -138,7 +138,7 @@ class ResourceAction(Action):
                 objects, _ = await self._objects(work.job, made)
                 found = await objects.find(name, patience=0)
             except ApiError as error:
-                if objects and not error.passing:
+                if objects and not error.retryable:
                     return _refused(objects, name, error)
             else:
                 if found is None:
@@ -155,9 +155,9 @@ class ResourceAction(Action):
 
 
 def _refused(objects: Objects, name: str, error: ApiError) -> Result:
-    reason = "ApiUnavailable" if error.passing else "Forbidden" if error.status == 403 else "Rejected"
+    reason = "ApiUnavailable" if error.retryable else "Forbidden" if error.status == 403 else "Rejected"
     message = f"Created {name}, but: {objects.explain(error)}"
-    return Result("Failed", reason, message, transient=error.passing, object_name=name)
+    return Result("Failed", reason, message, transient=error.retryable, object_name=name)
 
 
 def _resource(job: Job) -> Resource:

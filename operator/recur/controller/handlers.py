@@ -10,8 +10,9 @@ from recur import api, log
 from recur.controller.intake import Intake
 from recur.controller.sync import NOTHING, Sync
 from recur.kube.client import ApiError, Kube, path
+from recur.liveness import Liveness
 from recur.settings import Settings, Unusable
-from recur.vitals import Vitals, cancel
+from recur.tasks import cancel
 
 _WATCH_SECONDS = 30
 _SILENT_AFTER = 90
@@ -43,7 +44,7 @@ async def watch(
     intake: Intake,
     sync: Sync,
     settings: Settings,
-    vitals: Vitals,
+    liveness: Liveness,
     take_signals: Callable[[], None],
 ) -> None:
     """Runs kopf, and starts it again whenever it ends or falls silent."""
@@ -61,7 +62,7 @@ async def watch(
         take_signals()  # kopf has just taken them
         try:
             while not any(task.done() for task in tasks) and sync.silence() < _SILENT_AFTER:
-                vitals.pulse("watch")
+                liveness.mark("watch")
                 await asyncio.wait(tasks, timeout=10, return_when=asyncio.FIRST_COMPLETED)
             log.warning("The watch stopped and is being started again")
         finally:

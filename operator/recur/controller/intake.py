@@ -7,7 +7,7 @@ from functools import partial
 from typing import Literal
 
 from recur.controller.view import Body, View
-from recur.vitals import Alarm
+from recur.tasks import Alarm
 
 Kind = Literal["job", "calendar", "recheck"]
 _Key = tuple[Kind, str]

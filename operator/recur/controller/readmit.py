@@ -16,7 +16,7 @@ async def readmit(kube: Kube, view: View) -> None:
                 params = {"fieldSelector": f"metadata.name={name}"}
                 found = await kube.request("GET", path(api.API_VERSION, plural, namespace), params=params)
             except ApiError as error:
-                log.seldom("Cannot read a job or calendar again", "readmit", error=str(error))
+                log.warn_throttled("Cannot read a job or calendar again", "readmit", error=str(error))
                 continue
             body = next(iter(found["items"]), None)
             for job in view.readmit((namespace, plural, name), share, body):

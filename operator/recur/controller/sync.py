@@ -18,7 +18,7 @@ from recur.controller.intake import Intake
 from recur.controller.view import Body, View
 from recur.kube.client import ApiError, Kube, path
 from recur.settings import Settings
-from recur.vitals import Yielder
+from recur.tasks import Yielder
 
 NOTHING = {"fieldSelector": "metadata.name=-"}  # within a namespace, it costs the server one lookup
 _COLLECTION = re.compile(

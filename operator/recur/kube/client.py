@@ -33,7 +33,7 @@ class ApiError(Exception):
         self.status, self.retry_after = status, retry_after
 
     @property
-    def passing(self) -> bool:
+    def retryable(self) -> bool:
         """Whether the trouble is the server's or the operator's, and not the request's."""
         return self.status in (0, 401, 429, _BAD_CERTIFICATE) or self.status >= 500
 

@@ -115,7 +115,7 @@ class JobWatch:
                                 self._forget(*key)
             except ApiError as error:
                 if error.status != 410:
-                    log.seldom(
+                    log.warn_throttled(
                         "The watch on Jobs failed and will be repeated", "watch Jobs", error=str(error)
                     )
                 version = "" if error.status else version

@@ -9,8 +9,8 @@ from recur.actions.base import Ended
 from recur.actions.registry import Actions
 from recur.job import Job, asks_of
 from recur.kube.client import ApiError, Kube, path
-from recur.lanes import Lanes
 from recur.model import Problem
+from recur.semaphores import KeyedSemaphore
 
 _AT_ONCE = 32
 _FOR_ONE_NAMESPACE = 4  # so that one whose webhooks hang holds up no other
@@ -24,7 +24,7 @@ class Chores:
         self._todo: dict[tuple[str, str], Chore] = {}  # by kind and UID; a newer one takes an older's place
         self._tasks: set[asyncio.Task[None]] = set()
         self._room = asyncio.Semaphore(_AT_ONCE)
-        self._lanes: Lanes[tuple[str, str]] = Lanes(_FOR_ONE_NAMESPACE)
+        self._lanes: KeyedSemaphore[tuple[str, str]] = KeyedSemaphore(_FOR_ONE_NAMESPACE)
         self.on_trouble: Callable[[Job, str, str], Awaitable[None]] | None = None
 
     def dry_run(self, job: Job, done: Callable[[Problem | None], None]) -> None:
@@ -38,7 +38,7 @@ class Chores:
             try:
                 await self._actions.of(job).tidy(job, in_use())
             except ApiError as error:
-                if error.passing or self.on_trouble is None:
+                if error.retryable or self.on_trouble is None:
                     raise
                 await self.on_trouble(job, "PruneFailed", f"Cannot delete old objects: {error}")
 
@@ -63,7 +63,7 @@ class Chores:
                 async with self._room:
                     await chore()
             except (ApiError, Ended) as error:
-                log.seldom("A chore failed", kind, error=str(error))
+                log.warn_throttled("A chore failed", kind, error=str(error))
                 if not can_wait:  # the others come up again by themselves
                     await asyncio.sleep(_AGAIN_AFTER)
                     self._add(kind, job, self._todo.get((kind, job.uid), chore), can_wait)

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from recur import log
 from recur.kube.client import ApiError
 from recur.kube.lease import DURATION, Lease
-from recur.vitals import Alarm, Vitals
+from recur.liveness import Liveness
+from recur.tasks import Alarm
 
 _RENEW_EVERY = 2
 _POLL_EVERY = 0.4
@@ -19,14 +20,14 @@ class Elector:
         self,
         lease: Lease,
         process: str,
-        vitals: Vitals,
+        liveness: Liveness,
         unfit: Callable[[], str | None],
         mark: Callable[[], tuple[int, int]],
         on_change: Callable[[], None],
         on_back_in_touch: Callable[[], None],
     ) -> None:
         """`unfit` says why this replica should not lead, if there is a reason."""
-        self._lease, self._process, self._vitals = lease, process, vitals
+        self._lease, self._process, self._liveness = lease, process, liveness
         self._unfit, self._mark = unfit, mark
         self._on_change, self._on_back_in_touch = on_change, on_back_in_touch
         self._renewed = float("-inf")
@@ -51,14 +52,14 @@ class Elector:
     async def run(self) -> None:
         failed = False
         while True:
-            self._vitals.pulse("elector")
+            self._liveness.mark("elector")
             try:
                 await self._step(failed)
                 failed = False
             except ApiError as error:
                 failed = True
                 if error.status != 409:
-                    log.seldom("Cannot read or renew the Lease", "elect", error=str(error))
+                    log.warn_throttled("Cannot read or renew the Lease", "elect", error=str(error))
             await self._alarm.sleep(1 if self.leading and not failed else _POLL_EVERY)
 
     async def _step(self, reread: bool) -> None:

@@ -73,5 +73,7 @@ class Eviction:
                         break
             if doomed:
                 metrics.HISTORY_EVICTED.labels(namespace).inc(await self._usage.delete(doomed))
-                log.seldom("History is over RECUR_HISTORY_MAX_BYTES", "trim history", namespace=namespace)
+                log.warn_throttled(
+                    "History is over RECUR_HISTORY_MAX_BYTES", "trim history", namespace=namespace
+                )
             self._passed[namespace] = after

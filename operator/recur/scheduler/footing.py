@@ -7,17 +7,17 @@ from recur import metrics
 from recur.controller.sync import Sync
 from recur.kube.client import Kube
 from recur.kube.lease import Lease
+from recur.liveness import Liveness
 from recur.policy.draft import MAX_SKEW
 from recur.scheduler.elector import Elector
 from recur.scheduler.heartbeat import Heartbeat
-from recur.vitals import Vitals
 
 _RELIST_ALLOWANCE = 120  # a leader keeps the Lease this long while it lists again: a standby is no better off
 
 
 class Footing:
     def __init__(
-        self, kube: Kube, lease: Lease, heartbeat: Heartbeat, sync: Sync, process: str, vitals: Vitals
+        self, kube: Kube, lease: Lease, heartbeat: Heartbeat, sync: Sync, process: str, liveness: Liveness
     ) -> None:
         self._kube, self._sync = kube, sync
         self.process = process
@@ -27,7 +27,7 @@ class Footing:
         self.elector = Elector(
             lease,
             process,
-            vitals,
+            liveness,
             self._unfit,
             lambda: heartbeat.mark,
             lambda: self.on_change(),

@@ -5,10 +5,10 @@ import time
 
 from recur import log, metrics
 from recur.kube.lease import Lease
+from recur.liveness import Liveness
 from recur.settings import Unusable
 from recur.store import database
 from recur.store.meta import Meta, MetaStore
-from recur.vitals import Vitals
 
 SILENT_AFTER = 15  # seconds without a heartbeat, after which others take a process for dead
 FRESH_FOR = 8  # so a process that has not been heard for this long starts nothing
@@ -19,13 +19,13 @@ _IN_USE_AFTER = 4  # seconds for which another install must be seen beating; our
 
 
 class Heartbeat:
-    def __init__(self, meta: MetaStore, lease: Lease, process: str, where: str, vitals: Vitals) -> None:
-        self._meta, self._lease, self._process, self._where, self._vitals = (
+    def __init__(self, meta: MetaStore, lease: Lease, process: str, where: str, liveness: Liveness) -> None:
+        self._meta, self._lease, self._process, self._where, self._liveness = (
             meta,
             lease,
             process,
             where,
-            vitals,
+            liveness,
         )
         self.mark = (0, 0)  # the era and the beat
         self.streak = 0  # changes when this process may have been taken for dead
@@ -55,7 +55,7 @@ class Heartbeat:
     async def run(self) -> None:
         metrics.MONGODB_UP.set_function(lambda: self.fresh)
         while True:
-            self._vitals.pulse("heartbeat")
+            self._liveness.mark("heartbeat")
             await self.beat()
             await asyncio.sleep(_PERIOD)
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from recur import log, metrics
 from recur.model import Record
 from recur.store.runs import RunStore
-from recur.vitals import Alarm
+from recur.tasks import Alarm
 
 _BATCH = 250
 _FOUND_BATCH = 1000  # each new leader starts on these anew, so a short term must get far
@@ -31,7 +31,7 @@ class History:
             self._alarm.ring()
         while len(self._new) > _MOST_WAITING:  # firing goes on, although MongoDB takes no history
             metrics.HISTORY_EVICTED.labels(self._new.popitem(last=False)[0].partition("/")[0]).inc()
-            log.seldom("Records are being lost, because history cannot be written", "write history")
+            log.warn_throttled("Records are being lost, because history cannot be written", "write history")
 
     def lacks(self, record: Record) -> bool:
         """While this holds, the record must stay in its job's document."""

@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Iterator
 
 from recur.scheduler.entry import Entry
-from recur.vitals import Alarm
+from recur.tasks import Alarm
 
 _CLAIMS_WAIT, _RESULTS_WAIT = 0.3, 5  # seconds for which sending a burst may hold these back
 _STARVED_AFTER = 0.5  # seconds

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from recur import log
 from recur.controller.view import View
 from recur.job import Job
+from recur.liveness import Liveness
 from recur.model import State
 from recur.policy.decide import Decision
 from recur.policy.draft import Facts
@@ -20,7 +21,7 @@ from recur.scheduler.inbox import Inbox
 from recur.scheduler.runner import Runner
 from recur.scheduler.writer import Write, Writer
 from recur.settings import Settings
-from recur.vitals import Alarm, Vitals
+from recur.tasks import Alarm
 
 _BATCH = 200
 _LONGEST_BATCH = 0.04  # seconds
@@ -37,10 +38,10 @@ class Loop:
         history: History,
         footing: Footing,
         settings: Settings,
-        vitals: Vitals,
+        liveness: Liveness,
     ) -> None:
         self._view, self._fleet, self._runner, self._writer = view, fleet, runner, writer
-        self._history, self._footing, self._settings, self._vitals = history, footing, settings, vitals
+        self._history, self._footing, self._settings, self._liveness = history, footing, settings, liveness
         self.term: int | None = None  # the term as leader for which the fleet has been loaded
         self._surveyed: list[Entry] | None = None  # while the term is beginning
         self.on_state: Callable[[Entry, State | None], None] = lambda entry, before: None
@@ -86,7 +87,7 @@ class Loop:
     async def run(self) -> None:
         async with asyncio.TaskGroup() as writes:
             while True:
-                self._vitals.pulse("loop")
+                self._liveness.mark("loop")
                 facts = self.facts()
                 if facts.leading:
                     for entry in self._fleet.agenda.woken(facts.now):

@@ -23,7 +23,7 @@ from recur.scheduler import report
 from recur.scheduler.entry import Entry, Flight, ticket_for
 from recur.scheduler.footing import Footing
 from recur.settings import Settings
-from recur.vitals import Alarm
+from recur.tasks import Alarm
 
 _STARTS_PER_TURN = 32  # of the event loop, so that a burst leaves room for the watch and the Lease
 _PRESSED_ABOVE = 100

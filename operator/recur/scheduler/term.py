@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from recur import log
 from recur.controller.view import View
+from recur.liveness import Liveness
 from recur.model import State
 from recur.policy.claim import is_abandoned
 from recur.policy.rebuild import is_behind
@@ -18,7 +19,7 @@ from recur.scheduler.loop import Loop
 from recur.scheduler.writer import Writer
 from recur.store.jobs import JobStore
 from recur.store.runs import RunStore
-from recur.vitals import Alarm, Vitals, Yielder, cancel
+from recur.tasks import Alarm, Yielder, cancel
 
 _SWEEP_EVERY = 600
 _SWEEP_SOON = 3
@@ -36,10 +37,10 @@ class Terms:
         jobs: JobStore,
         runs: RunStore,
         footing: Footing,
-        vitals: Vitals,
+        liveness: Liveness,
     ) -> None:
         self._view, self._fleet, self._loop, self._writer, self._history = view, fleet, loop, writer, history
-        self._jobs, self._runs, self._footing, self._vitals = jobs, runs, footing, vitals
+        self._jobs, self._runs, self._footing, self._liveness = jobs, runs, footing, liveness
         self.on_begin: list[Callable[[], None]] = []
         self.on_end: list[Callable[[], None]] = []
         self.on_state: Callable[[Entry, State | None], None] = lambda entry, before: None
@@ -52,7 +53,7 @@ class Terms:
 
     async def run(self) -> None:
         while True:
-            self._vitals.pulse("terms")
+            self._liveness.mark("terms")
             if not self._footing.leading:
                 await self._alarm.sleep(1)
                 continue
@@ -61,7 +62,7 @@ class Terms:
                 async with asyncio.TaskGroup() as group:
                     leading = group.create_task(self._lead(term))
                     while self._footing.leading and self._footing.elector.term == term:
-                        self._vitals.pulse("terms")
+                        self._liveness.mark("terms")
                         await self._alarm.sleep(1)
                     await cancel([leading])
             finally:

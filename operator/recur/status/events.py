@@ -26,4 +26,4 @@ async def post(kube: Kube, job: Job, event: Event) -> None:
     try:
         await kube.request("POST", path("v1", "events", job.namespace), body)
     except ApiError as error:
-        log.seldom("Cannot post an event", "event", error=str(error))
+        log.warn_throttled("Cannot post an event", "event", error=str(error))

@@ -17,7 +17,7 @@ from recur.status.backoff import Backoff
 from recur.status.events import post
 from recur.status.render import events, newest, phase, render
 from recur.store import runs
-from recur.vitals import Alarm
+from recur.tasks import Alarm
 
 _AT_ONCE = 16
 _KEPT_FOR_EDITS = 8
@@ -173,7 +173,7 @@ class StatusWriter:
             self._backoff.succeeded(uid)
         except ApiError as error:
             if error.status != 404:
-                log.seldom("Cannot write a job's status", "status", error=str(error))
+                log.warn_throttled("Cannot write a job's status", "status", error=str(error))
             if error.status != 404 and self._leading:  # a webhook may refuse it with any status
                 self._backoff.failed(uid, since, time.monotonic())
             else:

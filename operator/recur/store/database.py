@@ -65,7 +65,7 @@ def describe(error: PyMongoError) -> str:
 
 def failed(doing: str, error: PyMongoError, **fields: object) -> None:
     metrics.MONGODB_ERRORS.inc()
-    log.seldom("A MongoDB call failed and will be repeated", doing, error=describe(error), **fields)
+    log.warn_throttled("A MongoDB call failed and will be repeated", doing, error=describe(error), **fields)
 
 
 def only_duplicates(error: BulkWriteError) -> bool:
@@ -74,7 +74,7 @@ def only_duplicates(error: BulkWriteError) -> bool:
     return refused == {_DUPLICATE_KEY} and not error.details["writeConcernErrors"]
 
 
-async def insist(doing: str, call: Callable[[], Awaitable[T]]) -> T:
+async def until_acknowledged(doing: str, call: Callable[[], Awaitable[T]]) -> T:
     """Repeats a call until it is acknowledged. The call must be safe to repeat."""
     delay = 0.05
     while True:

@@ -9,7 +9,7 @@ from pymongo.errors import BulkWriteError, DuplicateKeyError
 
 from recur import log
 from recur.model import State
-from recur.store.database import Database, Document, insist, only_duplicates
+from recur.store.database import Database, Document, only_duplicates, until_acknowledged
 
 
 class Change(NamedTuple):
@@ -36,7 +36,7 @@ class JobStore:
                 else:
                     return
 
-        await insist("index", create)
+        await until_acknowledged("index", create)
 
     async def swap(self, changes: Sequence[Change]) -> bool:
         """Makes each change whose expectation holds. If this returns False, read back to learn which did.
@@ -55,12 +55,14 @@ class JobStore:
                 return False
             return done.inserted_count + done.matched_count + done.deleted_count == len(writes)
 
-        return await insist("write jobs", send)
+        return await until_acknowledged("write jobs", send)
 
     async def read(self, uids: Iterable[str], unless_at: Iterable[str] = ()) -> dict[str, State]:
         """The documents of those jobs, but for any that are still at one of the given revisions."""
         query = {"_id": {"$in": list(uids)}, "rev": {"$nin": list(unless_at)}}
-        found = await insist("read jobs", lambda: self._jobs.find(query, batch_size=5000).to_list())
+        found = await until_acknowledged(
+            "read jobs", lambda: self._jobs.find(query, batch_size=5000).to_list()
+        )
         return {document["_id"]: _state(document) for document in found}
 
     async def scan(self) -> AsyncIterator[list[State]]:
@@ -80,7 +82,7 @@ class JobStore:
                 query, projection, sort=[("_id", 1)], limit=1000, batch_size=1000
             ).to_list()
 
-        while found := await insist("list jobs", page):
+        while found := await until_acknowledged("list jobs", page):
             yield found
             after = found[-1]["_id"]
 

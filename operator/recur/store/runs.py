@@ -9,7 +9,7 @@ from pymongo.errors import BulkWriteError
 from recur.api.status import RecentRun
 from recur.api.values import stamp
 from recur.model import Record, run_id
-from recur.store.database import Database, Document, insist, only_duplicates
+from recur.store.database import Database, Document, only_duplicates, until_acknowledged
 
 FAILURES = ["Failed", "Interrupted", "StateLost"]
 _LAST_DATE = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
@@ -21,7 +21,7 @@ class RunStore:
         self._retention, self._failure_retention = retention, failure_retention
 
     async def ensure_indexes(self) -> None:
-        await insist("index", lambda: self._runs.create_index("expiresAt", expireAfterSeconds=0))
+        await until_acknowledged("index", lambda: self._runs.create_index("expiresAt", expireAfterSeconds=0))
 
     def expires(self, record: Record) -> float:
         kept = self._failure_retention if record.outcome in FAILURES else self._retention
@@ -45,18 +45,18 @@ class RunStore:
                 if not only_duplicates(error):
                     raise
 
-        await insist("write history", send)
+        await until_acknowledged("write history", send)
 
     async def present(self, ids: list[str]) -> set[str]:
         query = {"_id": {"$in": ids}}
-        found = await insist(
+        found = await until_acknowledged(
             "read history", lambda: self._runs.find(query, ["_id"], batch_size=5000).to_list()
         )
         return {document["_id"] for document in found}
 
     async def newest(self, namespace: str, name: str, uid: str, count: int) -> list[RecentRun]:
         query = of_job(namespace, name) | {"uid": uid}
-        found = await insist(
+        found = await until_acknowledged(
             "read history", lambda: self._runs.find(query, sort=[("_id", -1)], limit=count).to_list()
         )
         return [shown(document) for document in found]

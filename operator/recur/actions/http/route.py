@@ -13,7 +13,7 @@ from recur.actions.http.guard import Address, canonical, is_public, is_within, s
 from recur.cache import Cache
 from recur.kube.client import ApiError, Kube
 from recur.kube.services import Service, service_cache
-from recur.lanes import Lanes
+from recur.semaphores import KeyedSemaphore
 from recur.settings import Settings
 
 _RESOLVE_TIMEOUT = 8
@@ -42,7 +42,9 @@ class Router:
             with contextlib.suppress(ValueError):  # names are urllib's to match
                 self._direct.append(ip_network(entry.strip(), strict=False))
         self._resolvers = ThreadPoolExecutor(128, "resolver")
-        self._lookups: Lanes[str] = Lanes(16)  # so that one namespace's slow names hold up no other's
+        self._lookups: KeyedSemaphore[str] = KeyedSemaphore(
+            16
+        )  # so that one namespace's slow names hold up no other's
         self._services = service_cache(kube)
         self._names = Cache(self._resolve, 20)
         self.routes = Cache(self._route, 10)
@@ -81,7 +83,7 @@ class Router:
         try:
             service = await self._service(namespace, name) if self._allowed else None
         except ApiError as error:
-            if error.passing:
+            if error.retryable:
                 raise
             service = None
         addresses = (

@@ -8,12 +8,12 @@ from weakref import WeakValueDictionary
 K = TypeVar("K", bound=Hashable)
 
 
-class Lanes(Generic[K]):
+class KeyedSemaphore(Generic[K]):
     """A semaphore for each key, kept for as long as someone holds it or waits for it."""
 
     def __init__(self, width: int) -> None:
         self._width = width
-        self._lanes: WeakValueDictionary[K, asyncio.Semaphore] = WeakValueDictionary()
+        self._semaphores: WeakValueDictionary[K, asyncio.Semaphore] = WeakValueDictionary()
 
     def __getitem__(self, key: K) -> asyncio.Semaphore:
-        return self._lanes.setdefault(key, asyncio.Semaphore(self._width))
+        return self._semaphores.setdefault(key, asyncio.Semaphore(self._width))

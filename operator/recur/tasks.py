@@ -1,23 +1,11 @@
-"""Signs of life from the long-running services, and their ways of sleeping and ending."""
+"""How long-running asyncio tasks sleep, yield and end."""
 
 import asyncio
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
-STALLED_AFTER = 120.0
 _LONGEST_STRETCH = 0.02  # seconds
-
-
-class Vitals:
-    def __init__(self) -> None:
-        self._pulses: dict[str, float] = {}
-
-    def pulse(self, service: str) -> None:
-        self._pulses[service] = time.monotonic()
-
-    def stalled(self) -> list[str]:
-        return [name for name, at in self._pulses.items() if time.monotonic() - at > STALLED_AFTER]
 
 
 class Alarm:
@@ -42,13 +30,14 @@ class Alarm:
 class Yielder:
     """Lets other tasks, such as the Lease's, run now and then during a long computation."""
 
-    def __init__(self) -> None:
-        self._yielded_at = time.monotonic()
+    def __init__(self, monotonic: Callable[[], float] = time.monotonic) -> None:
+        self._monotonic = monotonic
+        self._yielded_at = monotonic()
 
     async def now_and_then(self) -> None:
-        if time.monotonic() - self._yielded_at > _LONGEST_STRETCH:
+        if self._monotonic() - self._yielded_at > _LONGEST_STRETCH:
             await asyncio.sleep(0)
-            self._yielded_at = time.monotonic()
+            self._yielded_at = self._monotonic()
 
 
 async def cancel(tasks: Collection[asyncio.Task[Any]]) -> None:
