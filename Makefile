@@ -5,7 +5,7 @@ NEWEST_PYTHON := .venv/newest
 # The tests that depend on the version of Kubernetes.
 VERSION_TESTS := e2e/test_crd_rules.py e2e/test_helm.py
 
-.PHONY: test versions-test node-test lint tools demo bench chaos release generate lock
+.PHONY: test versions-test node-test lint tools demo bench chaos simulate release generate lock
 
 test: lint tools $(NEWEST_PYTHON)/ready ## Lint, unit tests, and end-to-end tests on real servers
 	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
@@ -40,6 +40,9 @@ bench: tools ## Recur beside its peers; ARGS="--size 1000 burst" for a quick loo
 
 chaos: tools ## Half an hour of faults; ARGS="--seed N" repeats a run
 	$(BIN)/python -m e2e.chaos $(ARGS)
+
+simulate: $(READY) ## 1,000 faults and a million runs in virtual time; a seed repeats exactly
+	$(BIN)/python -m e2e.simulation $(ARGS)
 
 release: $(READY) ## Build what users install into dist; ARGS="--image REPOSITORY" names the image
 	rm -rf dist

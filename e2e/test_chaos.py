@@ -30,6 +30,7 @@ def test_the_checker_finds_each_kind_of_doctored_evidence(report):
         "doubled": replace(evidence, objects=evidence.objects | {f"{uid}-again": made}),
         "lost": replace(evidence, records=successes),
         "counters": replace(evidence, records=[r for r in evidence.records if r not in successes[:20]]),
+        "ending": replace(evidence, records=[record | {"final": False} for record in evidence.records]),
         "stalled": replace(evidence, faults=[*evidence.faults, Fault("terminate", 0, 158, False, False)]),
     }
     for kind, forged in doctored.items():
@@ -39,4 +40,4 @@ def test_the_checker_finds_each_kind_of_doctored_evidence(report):
 def test_the_checker_fails_when_safeguards_are_removed(tmp_path):
     removed = ["lease", "conditions", "overlap", "records"]
     found = trial(tmp_path, seed=1, size=40, faults=[8], remove=removed, members=1)
-    assert {"repeat", "overlap"} <= set(dict(found.violations))
+    assert {"repeat", "overlap", "lost"} <= set(dict(found.violations))

@@ -177,3 +177,26 @@ def test_status_that_someone_overwrote_is_put_right(space, receiver):
         "patch", "rj/tampered", "--subresource=status", "--type=merge", '-p={"status":{"phase":"Paused"}}'
     )
     space.status("tampered", phase="Active")
+
+
+def test_a_jobs_document_has_a_readable_definition_and_nothing_that_is_sent(space, receiver):
+    headers = [{"name": "X-Team", "value": "header-text"}]
+    http = {"url": f"{receiver.url}/path-text", "headers": headers, "body": "body-text"}
+    space.create(
+        "job", schedule="0 9 * * MON", timeZone="Europe/Berlin", concurrencyKey="k", priority=3, http=http
+    )
+    space.status("job")
+    space.kubectl("label", "rj/job", "example.com/team=shop")
+    query = {"namespace": space.name, "definition.labels": {"$exists": True}}
+    document = eventually(lambda: space.database.jobs.find_one(query))
+    assert document["definition"] == {
+        "schedule": "0 9 * * MON",
+        "timeZone": "Europe/Berlin",
+        "concurrencyPolicy": "Forbid",
+        "missedRunPolicy": "RunOnce",
+        "concurrencyKey": "k",
+        "priority": 3,
+        "action": "http",
+        "labels": {"example.com/team": "shop"},
+    }
+    assert "-text" not in str(document) and "127.0.0.1" not in str(document)

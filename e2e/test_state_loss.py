@@ -16,7 +16,7 @@ NAMES = ("ticking", "paused", "done", "manual", "running")
 
 def populate(space, receiver):
     receiver.answers["/bad"] = 500
-    http = {"url": receiver.url}
+    http = {"url": receiver.url, "timeout": "5s"}  # a rebuilt job waits this long for a request in its status
     space.create("ticking", schedule="* * * * * *", missedRunPolicy="RunAll", http=http)
     space.create("paused", schedule="* * * * * *", pauseAfterFailures=1, http={"url": f"{receiver.url}/bad"})
     space.create("done", runAt=soon(), http=http)
@@ -86,19 +86,6 @@ def test_guarantee_7_a_newer_format_is_refused_and_left_alone(own):
     assert refused.child.wait(60) == 1
     assert "format 2" in refused.log.read_text().splitlines()[-1]
     assert own.database.list_collection_names() == ["meta"]
-
-
-def test_guarantee_7_a_job_that_moves_between_installs_keeps_its_counts(space, cluster, mongo, receiver):
-    with Install(cluster, mongo, "mover", [space.name], selector="install=mover") as other:
-        other.start()
-        space.create("job", schedule="@every 3s", http={"url": receiver.url})
-        count = space.status("job", lambda s: s["runCount"] >= 1)["runCount"]
-        space.kubectl("label", "rj/job", "install=mover")
-        eventually(lambda: other.database.runs.count_documents({"outcome": "Succeeded"}))
-        space.status("job", lambda s: s["runCount"] > count)
-        assert other.database.runs.count_documents({"outcome": "StateLost"}) == 1
-        assert space.database.jobs.count_documents({"namespace": space.name}) == 0
-    assert max(Counter(arrival.run_id for arrival in receiver.arrivals).values()) == 1
 
 
 def test_a_deleted_lease_and_a_damaged_document_are_survived(own, receiver):

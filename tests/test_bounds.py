@@ -1,40 +1,109 @@
 """No queue starves another, and none grows without a bound."""
 
-import time
+from collections import Counter
+from itertools import islice
 
 import pytest
 
 from recur import metrics
 from recur.api.values import stamp
+from recur.clock import system_clock
 from recur.controller import view as view_module
+from recur.messages import AttemptChanged, ClaimAhead, JobChanged, Recheck, RoomGranted, Wake
 from recur.model import Record, State
-from recur.policy.decide import Decision
+from recur.outbox import history
+from recur.outbox.outbox import Outbox
 from recur.policy.retention import shares
-from recur.scheduler import history as history_module
-from recur.scheduler.inbox import Inbox
-from recur.scheduler.writer import Writer
-from recur.tasks import Alarm
+from recur.scheduler.timers import TimerQueue
+from recur.workqueue import WorkQueue
+from tests.world import new_view
+
+KINDS = RoomGranted, JobChanged, Wake, ClaimAhead, AttemptChanged, Recheck
 
 
-@pytest.mark.parametrize("pressed", [False, True])
-def test_results_and_edits_get_their_share_of_a_batch_under_a_backlog(pressed):
-    inbox = Inbox(Alarm())
-    for name in ("granted", "changed", "settled"):
-        getattr(inbox, name).entries.update({(name, n): time.monotonic() - 6 for n in range(1000)})
-    taken = [entry[0] for entry, _ in inbox.take(200, True, pressed)]
-    assert [taken.count(name) for name in ("granted", "changed", "settled")] == [60, 30, 110]
+def backlog(clock):
+    queue = WorkQueue(lambda: clock[0])
+    for kind in KINDS:
+        for number in range(1000):
+            queue.put(kind("busy", str(number)))
+    return queue
+
+
+def kinds_taken(queue, count, **when):
+    counts = Counter(type(message) for message, _ in islice(queue.take(**when), count))
+    return [counts[kind] for kind in KINDS]
+
+
+def test_every_kind_of_work_gets_its_share_and_results_outpace_claims():
+    assert kinds_taken(backlog([0]), 200) == [40, 20, 30, 20, 80, 10]
+
+
+def test_the_shares_hold_when_costly_jobs_cut_every_batch_short():
+    queue = backlog([0])
+    assert [sum(counts) for counts in zip(*(kinds_taken(queue, 1) for _ in range(20)), strict=True)] == [
+        4,
+        2,
+        3,
+        2,
+        8,
+        1,
+    ]
+
+
+def test_what_can_wait_gives_way_to_a_burst_but_not_for_ever():
+    queue = backlog(clock := [0])
+    for clock[0], taken in [
+        (0.1, [1, 1, 1, 0, 0, 0]),
+        (1, [1, 1, 1, 1, 0, 0]),
+        (6, [1, 1, 1, 1, 1, 0]),
+        (31, [1] * 6),
+    ]:
+        assert list(map(bool, kinds_taken(queue, 40, in_burst=True))) == taken
+
+
+def test_a_replica_that_may_not_decide_takes_only_results():
+    assert kinds_taken(backlog([0]), 5000, results_only=True) == [0, 0, 0, 0, 1000, 0]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_another_namespace_waits_for_two_rounds_at_most(kind):
+    queue = backlog([0])
+    queue.put(canary := kind("quiet", "canary"))
+    assert canary in [message for message, _ in islice(queue.take(), 40)]
+
+
+def test_a_message_that_is_repeated_waits_once_and_keeps_its_age():
+    queue = WorkQueue(iter(range(100)).__next__)
+    for _ in range(50):
+        queue.put(JobChanged("shop", "job"))
+    assert list(queue.take()) == [(JobChanged("shop", "job"), 0)]
+
+
+def test_a_timer_that_is_set_again_and_again_fires_once_and_leaves_little_behind():
+    timers = TimerQueue()
+    for at in range(50_000, 0, -1):
+        timers.set("job", at)
+    assert len(timers._heap) < 1100
+    assert (list(timers.fired(60_000)), timers.next_time()) == (["job"], float("inf"))
 
 
 def test_while_history_takes_nothing_neither_a_document_nor_memory_grows(monkeypatch):
-    monkeypatch.setattr(history_module, "_MOST_WAITING", 300)
-    history, state = history_module.History(None, lambda: False), State("u", "refused", "j")
+    monkeypatch.setattr(history, "_MOST_WAITING", 300)
+    outbox, state = Outbox(history.History(None, lambda: False, system_clock())), State("u", "refused", "j")
     for n in range(500):
         record = Record(f"refused/j/{n}", n, "Succeeded", "Succeeded", n, n)
-        state.records += (record,)
-        Writer(None, history, None).stamp(Decision(state, [record]))
-        history.add("u", [record])
+        state.records = outbox.to_keep((*state.records, record), [record])
+        outbox.add_new(state, [record])
     assert [record.sequence for record in state.records] == list(range(399, 500))
     assert metrics.HISTORY_EVICTED.labels("refused")._value.get() == 200
+
+
+def test_a_record_stays_in_its_document_until_the_slowest_consumer_has_it():
+    fast, slow = (history.History(None, lambda: False, system_clock()) for _ in range(2))
+    records = tuple(Record(f"shop/j/{n}", n, "Succeeded", "Succeeded", n, n) for n in range(3))
+    slow.add("u", records[1:], maybe_again=False)
+    assert Outbox(fast).to_keep(records, []) == records[2:]
+    assert Outbox(fast, slow).to_keep(records, []) == records[1:]
 
 
 def test_the_series_of_a_namespace_go_some_time_after_its_last_job():
@@ -54,7 +123,7 @@ def test_the_series_of_a_namespace_go_some_time_after_its_last_job():
 
 def test_a_fault_in_reading_one_spec_makes_only_that_job_invalid(monkeypatch):
     monkeypatch.setattr(view_module, "with_calendars", lambda *_: 1 / 0)
-    view, metadata = view_module.View(), {"uid": "u", "namespace": "n", "name": "j", "generation": 1}
+    view, metadata = new_view(), {"uid": "u", "namespace": "n", "name": "j", "generation": 1}
     spec = {"schedule": "@daily", "http": {"url": "http://a"}}
     view.put_job({"metadata": metadata | {"creationTimestamp": stamp(0)}, "spec": spec}, listed=True)
     assert "the operator failed" in view.jobs["u"].problem.message

@@ -10,8 +10,8 @@ import pytest
 from recur.api.base import Invalid
 from recur.api.values import stamp
 from recur.controller.budget import Budget, Share, size_of
-from recur.controller.view import View
 from recur.validation import parse_spec
+from tests.world import new_view
 
 SHORT = {
     "schedule": "5 3 * * *",
@@ -55,7 +55,7 @@ def test_the_default_holds_a_hundred_thousand_short_jobs():
     ids=["small-mappings", "text", "skips"],
 )
 def test_large_specs_hold_no_more_memory_than_the_budget(make):
-    view, limit = View(4 * 2**20), 4 * 2**20
+    view, limit = new_view(4 * 2**20), 4 * 2**20
     tracemalloc.start()
     try:
         for n in range(40):

@@ -10,6 +10,7 @@ from recur.api.values import stamp
 from recur.model import UNSENT, Result
 from recur.policy.decide import Local, decide
 from recur.policy.draft import Facts
+from recur.policy.ownership import Whereabouts
 from tests.world import DAY, DEFERRED, OK, T0, TRANSIENT, World
 
 HOUR = 3600
@@ -163,11 +164,12 @@ def test_guarantee_7_a_request_that_status_showed_keeps_its_key_until_its_timeou
     assert (world.run(HOUR + 122), world.state.key, world.run(2 * HOUR)) == (None, None, 2 * HOUR)
 
 
-@pytest.mark.parametrize(("era", "reasons"), [(1, ["Deleted"]), (2, ["StateLost", "Deleted"])])
-def test_guarantee_7_a_job_deleted_before_it_is_rebuilt_has_its_gap_noted(era, reasons):
+@pytest.mark.parametrize(("epoch", "reasons"), [(1, ["Deleted"]), (2, ["StateLost", "Deleted"])])
+def test_guarantee_7_a_job_deleted_before_it_is_rebuilt_has_its_gap_noted(epoch, reasons):
     world = World()
     world.run(60)
-    decision = decide(replace(world.state, era=1), None, Facts(T0 + 130, era=era), Local(lost=True))
+    deleted = Local(lost=True, whereabouts=Whereabouts("Deleted"))
+    decision = decide(replace(world.state, epoch=1), None, Facts(T0 + 130, epoch=epoch), deleted)
     assert [record.reason for record in decision.noted] == reasons
 
 

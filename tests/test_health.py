@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from recur import api
 from recur.api.values import stamp
 from recur.model import Result
-from recur.scheduler.runner import REPLACED
+from recur.policy.effects import REPLACED
 from recur.status.render import events
 from tests.world import DAY, OK, T0, World
 

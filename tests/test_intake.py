@@ -12,6 +12,9 @@ class SlowView:
         self.now, self.jobs, self.checked, self.users = 100.0, {}, [], []
         self.intake = Intake(self, lambda: self.now)
 
+    def needs_reading(self, body):
+        return True
+
     def put_job(self, body, listed):
         self.recheck((body["metadata"]["uid"], body["metadata"]["generation"]))
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from recur import api
 from recur.api.values import stamp
 from recur.model import UNSENT, Result
+from recur.policy.effects import Expire
 from recur.policy.requests import is_new
 from tests.world import DAY, DEFERRED, OK, T0, TRANSIENT, World
 
@@ -195,7 +196,11 @@ def test_takeover_is_by_silence_and_waits_for_the_timeout_if_runs_must_not_overl
 def test_a_one_shot_is_not_deleted_while_a_copy_would_run():
     world = World(schedule=None, runAt=stamp(T0 + 10), ttlSecondsAfterFinished=0)
     world.run(10)
-    assert [world.step(at) or world.decision.expired for at in (11, 310, 321)] == [False, False, True]
+    assert [world.step(at) or Expire() in world.decision.effects for at in (11, 310, 321)] == [
+        False,
+        False,
+        True,
+    ]
 
 
 def test_a_run_that_a_calendar_moved_forward_is_not_run_again_when_the_holiday_goes():
@@ -336,3 +341,21 @@ def test_occurrences_that_the_old_timing_overran_leave_a_record():
     assert world.run(5) == 5
     world.edit(2, seen=6, schedule="@every 1s")
     assert (world.run(6), world.skipped()) == (6, [("TimingChanged", 3, None)])
+
+
+@pytest.mark.parametrize(
+    ("spec", "seen_again", "ends"),
+    [
+        ({"retry": {"maxAttempts": 1}}, 61, [("HTTPStatus", True)]),
+        ({"retry": {"initialDelay": "5m"}}, 61, [("HTTPStatus", True)]),
+        ({}, 61, [("HTTPStatus", False)]),
+        ({}, 125, [("HTTPStatus", False), ("Superseded", True)]),
+    ],
+)
+def test_a_run_ends_with_one_final_record_also_when_the_next_occurrence_replaces_its_retry(
+    spec, seen_again, ends
+):
+    world = World(**spec)
+    world.run(60, TRANSIENT)
+    world.step(seen_again, claim=False)
+    assert [(record.reason, record.final) for record in world.history.values()] == ends

@@ -12,20 +12,17 @@ from msgspec.structs import replace
 
 from e2e.harness.mongo import Mongo
 from recur.api.values import stamp
-from recur.controller.view import View
-from recur.model import Record, State
-from recur.scheduler.eviction import Eviction
-from recur.scheduler.history import History
+from recur.clock import system_clock
+from recur.outbox.eviction import Eviction
+from recur.outbox.history import History
 from recur.settings import Unusable
 from recur.store import database
-from recur.store.jobs import Change, JobStore
-from recur.store.meta import MetaStore
 from recur.store.reader import read_history
-from recur.store.runs import RunStore, document, shown
+from recur.store.runs import document, shown
 from recur.store.usage import HistoryUsage
 from recur.tasks import cancel
-
-_numbers = itertools.count()
+from tests.stores import Store, record, state
+from tests.world import new_view
 
 
 @pytest.fixture(scope="module", params=[(7, 0), (7, 1), (8, 0), (8, 1)], ids=["7", "7-set", "8", "8-set"])
@@ -35,67 +32,12 @@ def server(request, tmp_path_factory):
         yield started
 
 
-class Store:
-    def __init__(self, server, run):
-        name = f"store-{next(_numbers)}"
-        self.uri, self.raw, self.run = server.uri(name), server.client[name], run
-        self.database = database.connect(self.uri, "unused")
-        self.jobs, self.runs = JobStore(self.database), RunStore(self.database, 1000, 9000)
-        self.meta = MetaStore(self.database)
-        run(self.jobs.ensure_indexes())
-        run(self.runs.ensure_indexes())
-
-    def swap(self, *changes):
-        return self.run(self.jobs.swap([Change(*change) for change in changes]))
-
-    def revs(self):
-        return {document["_id"]: document["rev"] for document in self.raw.jobs.find()}
-
-
 @pytest.fixture
 def store(server):
     with asyncio.Runner() as runner:
         made = Store(server, runner.run)
         yield made
         runner.run(made.database.client.close())
-
-
-def state(uid, rev, **fields):
-    return State(uid, "shop", uid, rev=rev, **fields)
-
-
-def record(number, outcome="Succeeded", name="job", **fields):
-    return "uid", Record(
-        f"shop/{name}/{number:016d}/uid", number, outcome, outcome, number, time.time() + number, **fields
-    )
-
-
-def test_only_the_expected_revision_is_replaced_or_deleted(store):
-    assert store.swap(("a", None, state("a", "1")), ("b", None, state("b", "1")))
-    assert not store.swap(
-        ("a", None, state("a", "x")), ("b", "1", state("b", "2")), ("c", "1", state("c", "x"))
-    )
-    assert not store.swap(("a", "0", state("a", "x")), ("b", "1", None))
-    assert store.revs() == {"a": "1", "b": "2"}
-    assert list(store.run(store.jobs.read("ab", unless_at=["1"]))) == ["b"]
-    assert store.swap(("a", "1", None)) and store.revs() == {"b": "2"}
-
-
-def test_a_key_has_one_holder_and_only_the_losers_write_fails(store):
-    store.swap(*((uid, None, state(uid, "1")) for uid in "abc"))
-    assert not store.swap(
-        *((uid, "1", state(uid, "2", key=key)) for uid, key in zip("abc", "kkj", strict=True))
-    )
-    assert store.revs() == {"a": "2", "b": "1", "c": "2"}
-
-
-def test_a_restore_that_brings_two_holders_of_a_key_does_not_block_the_index(store):
-    store.raw.jobs.drop()
-    store.swap(
-        *((uid, None, state(uid, "1", key="k", era=era)) for uid, era in zip("abc", (1, 2, 1), strict=True))
-    )
-    store.run(store.jobs.ensure_indexes())
-    assert [found["_id"] for found in store.raw.jobs.find({"key": "k"})] == ["b"]
 
 
 @pytest.mark.parametrize(
@@ -116,21 +58,15 @@ def test_the_uri_cannot_weaken_writes(server):
     assert weak.write_concern.document["w"] == "majority" and weak.read_preference.mode == 0
 
 
-def test_a_record_is_stored_once_and_a_stretch_only_grows(store):
-    for count in (1, 3, 2):
-        store.run(store.runs.add([record(1), record(2, "Skipped", count=count)]))
-    assert [found.count for found in store.run(store.runs.newest("shop", "job", "uid", 10))] == [3, None]
-
-
 def test_records_that_another_leader_left_are_stored_while_new_ones_keep_coming(store):
     async def busy_fleet():
-        history, (uid, left) = History(store.runs, lambda: False), record(0, name="left")
-        history.add(uid, [left], found=True)
+        history, (uid, left) = History(store.runs, lambda: False, system_clock()), record(0, name="left")
+        history.add(uid, [left], maybe_again=True)
         assert not history.flushed  # so a replica that stops waits for it too
         copying, numbers = asyncio.create_task(history.run()), itertools.count(1)
         async with asyncio.timeout(20):
             while history.lacks(left):
-                history.add(uid, [record(next(numbers) % 1000)[1]])
+                history.add(uid, [record(next(numbers) % 1000)[1]], maybe_again=False)
                 await asyncio.sleep(0)
         await cancel([copying])
 
@@ -160,7 +96,7 @@ def test_the_largest_namespace_loses_its_oldest_records_but_not_what_a_job_keeps
 
     rare = of("chatty", "rare", [0], "Succeeded") + of("chatty", "rare", range(1, 30))
     store.run(store.runs.add(of("quiet", "old", range(100)) + rare + of("chatty", "gone", range(30, 900))))
-    view, recent = View(), [shown(document(*pair)) for pair in reversed(rare[-10:])]
+    view, recent = new_view(), [shown(document(*pair)) for pair in reversed(rare[-10:])]
     status = {
         "recentRuns": msgspec.to_builtins(recent),
         "lastSuccessfulTime": stamp(int(rare[0][1].completed)),
@@ -184,7 +120,7 @@ def test_the_largest_namespace_loses_its_oldest_records_but_not_what_a_job_keeps
 
 
 def test_records_that_were_once_spared_go_before_another_namespaces(store):
-    view = View()
+    view = new_view()
     quiet = [record(n, name="old")[1] for n in range(20)]
     store.run(store.runs.add([("old", replace(r, id=r.id.replace("shop/", "quiet/"))) for r in quiet]))
     eviction = Eviction(
@@ -214,12 +150,8 @@ def test_records_that_were_once_spared_go_before_another_namespaces(store):
     assert store.raw.runs.count_documents({"namespace": "quiet"}) == 20
 
 
-def test_heartbeats_belong_to_one_install_and_one_format(store):
+def test_a_database_of_a_newer_format_is_refused(store):
     store.run(store.meta.create_if_absent("ours", 7))
-    store.run(store.meta.create_if_absent("theirs", 9))
-    assert store.run(store.meta.beat_if_owned("theirs", "p")) is None
-    beat = store.run(store.meta.beat_if_owned("ours", "p"))
-    assert (beat.era, beat.beat, list(beat.heard)) == (7, 1, ["p"])
     store.raw.meta.update_one({}, {"$set": {"format": 2}})
     assert store.run(store.meta.beat_if_owned("ours", "p")) is None
     with pytest.raises(Unusable, match="format 2"):

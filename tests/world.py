@@ -4,9 +4,11 @@ from msgspec.structs import replace
 
 from recur.api.status import Status
 from recur.api.values import instant, stamp
+from recur.clock import system_clock
+from recur.controller.view import View
 from recur.job import unread_job, with_calendars, with_spec
 from recur.model import Result, State
-from recur.policy.decide import Local, decide
+from recur.policy.decide import Local, Permission, decide
 from recur.policy.draft import Facts
 from recur.policy.rebuild import from_status
 from recur.status.render import render
@@ -48,9 +50,10 @@ class World:
         local = Local(own=self.own, running=self.own, results=results or {}, sent_as=self.sent_as)
         local.key_wanted = self.key_wanted
         facts = Facts(T0 + at, "me", alive=self.alive)
-        self.decision = decide(
-            self.state, job, facts, local, lambda run: claim and (ahead or run.due <= T0 + at)
-        )
+        if claim:
+            upcoming = decide(self.state, job, facts, local).plan.upcoming if ahead else None
+            local.permission = Permission(upcoming.due, False) if upcoming else Permission(0, True)
+        self.decision = decide(self.state, job, facts, local)
         self.state = self.decision.state
         self.history |= {record.id: record for record in self.state.records}
         new = [a for a in self.state.attempts if a.token not in self.own and a.owner == "me"]
@@ -80,7 +83,9 @@ class World:
         ]
 
     def status(self, at):
-        return render(self.job, self.state, self.decision.plan.next_start, (), Status(), T0 + at)
+        return render(
+            self.job, self.state, self.decision.plan.next_start, (), Status(), T0 + at, "recur/recur"
+        )
 
     def healthy(self):
         """The reason for which the job is unhealthy, or else True."""
@@ -95,3 +100,8 @@ class World:
     def lose_owner(self):
         self.state.attempts = tuple(replace(a, owner="other") for a in self.state.attempts)
         self.own = set()
+
+
+def new_view(*budget):
+    """A view that nothing listens to."""
+    return View("recur/recur", lambda message: None, system_clock(), *budget)

@@ -7,6 +7,7 @@ from e2e.bench.report import duration
 from e2e.bench.stage import Stage, lateness
 from e2e.harness.cluster import MERGE
 from e2e.harness.space import job_template
+from recur.api import RUN_RANGE, RUN_REQUESTED_AT
 from recur.api.values import stamp
 
 DAY = 86400
@@ -68,9 +69,39 @@ def skips(stage, scale):
     return f"{230 * scale:,} jobs with 2,000 skipDates each"
 
 
-def tenants(report, size):
+def crowd(stage, scale):
+    due = int(time.time() + 10 + 6 * scale)
+    http = {"url": stage.sink.url}
+    stage.create(stage.job(f"job-{n}", runAt=stamp(due), http=http) for n in range(1000 * scale))
+    time.sleep(max(0, due + 8 - time.time()))
+    stage.cluster.api.delete(stage.space.jobs, timeout=300).raise_for_status()
+    return f"{1000 * scale:,} jobs that are applied, fire together at its own receiver, and are deleted"
+
+
+def overload(stage, scale):
+    failing = {"http": {"url": f"{stage.sink.url}/fail"}, "pauseAfterFailures": 0}
+    stage.create(stage.job(f"job-{n}", schedule="@every 1s", **failing) for n in range(400 * scale))
+    time.sleep(20)
+    stage.cluster.api.delete(stage.space.jobs, timeout=300).raise_for_status()
+    return f"{400 * scale:,} failing jobs that are due every second"
+
+
+def backfills(stage, scale):
+    now = int(time.time())
+    asks = {RUN_REQUESTED_AT: stamp(now), RUN_RANGE: f"{stamp(now - 9000)}/{stamp(now)}"}
+    spec = {"schedule": "@every 1s", "suspend": True, "http": {"url": stage.sink.url}}
+    stage.create(stage.job(f"job-{n}", annotations=asks, **spec) for n in range(50 * scale))
+    time.sleep(20)
+    stage.cluster.api.delete(stage.space.jobs, timeout=300).raise_for_status()
+    return f"{50 * scale:,} backfills of 9,000 runs each"
+
+
+LOADS = windows, edits, rules, templates, skips, crowd, overload, backfills
+
+
+def tenants(report, size, loads=LOADS):
     scale = max(1, size // 1000)
-    for load in (windows, edits, rules, templates, skips):
+    for load in loads:
         with Stage() as stage:
             stage.start()
             stage.cluster.create_namespace("other")

@@ -9,11 +9,14 @@ from typing import NamedTuple
 from recur.api.values import instant
 from recur.model import run_id
 from recur.policy.draft import MAX_SKEW
+from recur.timing import Schedule
+from recur.validation import parse_calendar, parse_spec
 
 EDIT_MARGIN = 1.1  # the cluster dates an edit to the second
 STALE_VIEW = 8  # a replica that is cut off from the API server goes on for this long at most
 UNSETTLED = 10  # how long before a fault an attempt may have started and still be caught by it
 LONGEST_RESTART = 120  # requests here take 3 s at most, so a drain that runs out of time is stuck
+_PAUSE = "Deferred", "Paused"  # the record of a pause's beginning, which accounts for no occurrence
 
 
 class Fault(NamedTuple):
@@ -42,6 +45,7 @@ class Evidence:
     refused: set
     records: list
     faults: list
+    waiting: set  # the ids of runs that still wait for another attempt at the end
 
 
 def check(evidence):
@@ -57,14 +61,18 @@ def check(evidence):
 
     slow = [f for f in evidence.faults if f.name == "terminate" and f.end - f.start > LONGEST_RESTART]
     found, exclusive = [("stalled", f"{fault} never drained") for fault in slow], defaultdict(list)
+    calendars = {life.namespace: life.calendar for life in evidence.lives}
+    calendars = {namespace: parse_calendar(spec) for namespace, spec in calendars.items()}
     for life in evidence.lives:
         job = _Job(
             life,
             sorted(by_path[life.path] + by_series[life.uid], key=lambda s: s.at),
             records[life.uid],
             evidence,
+            calendars[life.namespace],
         )
-        for kind, problem in itertools.chain(job.timing(), job.losses(), job.repeats(), job.counters()):
+        checks = job.timing(), job.losses(), job.repeats(), job.counters(), job.requests(), job.endings()
+        for kind, problem in itertools.chain(*checks):
             found.append((kind, f"{life.namespace}/{life.name} ({life.uid}): {problem}"))
         if "concurrencyKey" in life.spec or (
             life.spec["concurrencyPolicy"] != "Allow" and "resource" not in life.spec
@@ -79,9 +87,19 @@ def check(evidence):
 
 
 class _Job:
-    def __init__(self, life, sent, records, evidence):
+    def __init__(self, life, sent, records, evidence, calendar):
         self.life, self.sent, self.records, self.evidence = life, sent, records, evidence
-        self.outcomes = {(r["runId"], r["attempt"]): r for r in records if "runId" in r and "count" not in r}
+        self.schedules = {id(span): _schedule(life, span, calendar) for span in life.spans}
+        self.asked = {  # a clock that is behind dates a manual run earlier
+            run_id(life.uid, at, ask.text): ask
+            for ask in life.asks
+            for at in range(ask.first - (0 if ask.ranged else MAX_SKEW), ask.last + 1)
+        }
+        self.scheduled = [each for each in sent if each.run_id not in self.asked]
+        self.ever_lost_state = self._lost_state_between(life.spans[0].asked, math.inf)
+        self.outcomes = {
+            (r["runId"], r["attempt"]): r for r in records if "attempt" in r and "count" not in r
+        }
         self.unanswered = {
             key
             for key, r in self.outcomes.items()
@@ -108,37 +126,66 @@ class _Job:
         return [(span, after) for span, after in itertools.pairwise(self.life.spans) if not span.suspended]
 
     def timing(self):
+        deadline = self.life.spec.get("startingDeadlineSeconds", math.inf)
         for sent in self.sent:
             if sent.at < sent.scheduled:
                 yield "early", f"{sent}"
+        for sent in self.scheduled:
             if sent.run_id != run_id(self.life.uid, sent.scheduled, None):
                 yield "identity", f"{sent} has another run's id"
-            if not any(
-                sent.scheduled % span.period == 0
-                and span.asked - EDIT_MARGIN < sent.scheduled < after.known + STALE_VIEW
+            dues = [
+                schedule.due(sent.scheduled)
                 for span, after in self._in_force()
-            ):
+                if span.asked - EDIT_MARGIN < sent.scheduled < after.known + STALE_VIEW
+                and (schedule := self.schedules[id(span)]).count(sent.scheduled - 1, sent.scheduled)
+            ]
+            if not dues:
                 yield "unasked", f"{sent} is no occurrence of a spec in force"
+            elif len(self.life.spans) == 2 and sent.at < dues[0]:  # a new timing may have no jitter
+                yield "early", f"{sent} came before its jitter had passed"
+            elif sent.attempt == 1 and sent.at > max(dues) + deadline + MAX_SKEW:
+                yield "late", f"{sent} came after its deadline"
+        if len({s.run_id for s in self.scheduled}) > self.life.spec.get("maxRuns", math.inf):
+            yield from () if self.ever_lost_state else [("unasked", "it ran more often than maxRuns")]
+
+    def _series_end(self):
+        """The last occurrence that maxRuns let start."""
+        started = {sent.scheduled for sent in self.scheduled}
+        started |= {_second(r) for r in self.outcomes.values() if r["trigger"] == "Schedule"}
+        most = self.life.spec.get("maxRuns", math.inf)
+        reached = len(started) >= most or (
+            self.ever_lost_state and any(s.get("seriesRunCount", 0) >= most for s in self.life.statuses)
+        )
+        return max(started, default=0) if reached else math.inf
 
     def losses(self):
-        accounted = {sent.scheduled for sent in self.sent}
+        arrived = {sent.run_id for sent in self.sent}
+        accounted = {sent.scheduled for sent in self.scheduled}
         for record in self.records:
-            first = int(record["scheduledTime"].timestamp())
-            if record["outcome"] == "Succeeded" and "http" in self.life.spec and first not in accounted:
+            if (
+                record["outcome"] == "Succeeded"
+                and "http" in self.life.spec
+                and record["runId"] not in arrived
+            ):
                 yield "lost", f"{record['_id']} succeeded, but nothing arrived"
-        for record in self.records:
-            last = record.get("lastScheduledTime", record["scheduledTime"])
-            if record["outcome"] != "StateLost":
-                accounted.update(range(int(record["scheduledTime"].timestamp()), int(last.timestamp()) + 1))
+            if record["outcome"] == "StateLost":
+                if not any(
+                    f.loses_state and f.start <= record["sequence"] / 1e6 for f in self.evidence.faults
+                ):
+                    yield "lost", f"{record['_id']} tells of a loss of state, and there was none"
+            elif record["trigger"] == "Schedule" and (record["outcome"], record["reason"]) != _PAUSE:
+                last = record.get("lastScheduledTime", record["scheduledTime"])
+                accounted.update(range(_second(record), int(last.timestamp()) + 1))
+        series_end = self._series_end()
         noted = [r["completionTime"].timestamp() for r in self.records if r["outcome"] == "StateLost"]
         for span, after in self._in_force():
-            first = math.ceil((span.known + EDIT_MARGIN) / span.period) * span.period
             # A deletion has no date, so it counts from when a leader sees it, by a clock that may be behind.
             stepped = any(
                 f.name == "clock_step" and f.start <= after.known <= f.end for f in self.evidence.faults
             )
             behind = MAX_SKEW if stepped and after is self.life.spans[-1] else 0
-            for due in range(first, int(after.asked - EDIT_MARGIN - behind), span.period):
+            until = min(int(after.asked - EDIT_MARGIN - behind) - 1, series_end)
+            for due in _occurrences(self.schedules[id(span)], span.known + EDIT_MARGIN, until):
                 if due not in accounted and not self._in_gap(due, noted):
                     yield "lost", f"nothing ran for {due}, and no record says why"
 
@@ -152,7 +199,7 @@ class _Job:
 
     def _could_be_pending(self, due, fault):
         """Nothing later than it had been dealt with well before the fault."""
-        return not any(s.scheduled > due and s.at < fault.start - UNSETTLED for s in self.sent)
+        return not any(s.scheduled > due and s.at < fault.start - UNSETTLED for s in self.scheduled)
 
     def repeats(self):
         runs = defaultdict(list)
@@ -161,6 +208,8 @@ class _Job:
         for sends in runs.values():
             for before, after in itertools.pairwise(sends):
                 key = before.run_id, before.attempt
+                if before.run_id in self.asked and self._lost_state_between(before.at, after.at):
+                    continue  # status did not show the request as handled yet
                 if "http" not in self.life.spec:
                     yield "doubled", f"{before} and {after}"
                 elif before.attempt == after.attempt:
@@ -181,34 +230,80 @@ class _Job:
             if record["outcome"] == "Succeeded":
                 at, earlier = record["sequence"] / 1e6, ends.get(record["runId"])
                 # A Job that status showed as running is followed again if its first record was wiped.
-                if earlier and not (
-                    "jobTemplate" in self.life.spec and self._lost_state_between(earlier, at)
-                ):
+                again = "jobTemplate" in self.life.spec or record["runId"] in self.asked
+                if earlier and not (again and self._lost_state_between(earlier, at)):
                     yield "counters", f"run {record['runId']} succeeded twice"
                 ends[record["runId"]] = at
         born = self.life.spans[0].asked
         for status in self.life.statuses:
             newest = status.get("recentRuns", [{}])[0]
             count = status.get("runCount", 0)
-            if newest and self._lost_state_between(born, instant(newest["completionTime"]) + 1):
+            if newest and self._lost_state_between(born, int(newest["id"].split("/")[2]) / 1e6 + 1):
                 if "http" in self.life.spec and count > len({sent.run_id for sent in self.sent}):
                     yield "counters", f"runCount is {count}, more than ever arrived"
             elif count != sum(record <= newest.get("id", "") for record in successes):
                 yield "counters", f"runCount is {count} at {newest.get('id')}, and history says otherwise"
         final = self.life.statuses[-1] if self.life.statuses else {}
-        if (
-            final.get("phase") == "Suspended"
-            and "active" not in final
-            and not self._lost_state_between(born, math.inf)
-        ):
+        if final.get("phase") == "Suspended" and "active" not in final and not self.ever_lost_state:
             newest = final.get("recentRuns", [{}])[0].get("id", "")
             begun = [
-                r for r in self.records if r["_id"] <= newest and r["outcome"] not in ("Skipped", "Deferred")
+                r
+                for r in self.records
+                if r["_id"] <= newest
+                and r["trigger"] == "Schedule"
+                and r["outcome"] not in ("Skipped", "Deferred")
             ]
-            started = len({r["scheduledTime"] for r in begun if "runId" in r})
+            started = len({r["scheduledTime"] for r in begun if "attempt" in r})
             # A claim that was given back unsent may be counted and still wait, or have been cancelled.
             if not started <= final["scheduledRunCount"] <= len({r["scheduledTime"] for r in begun}) + 1:
                 yield (
                     "counters",
                     f"scheduledRunCount is {final['scheduledRunCount']}, and history has {started}",
                 )
+
+    def requests(self):
+        """Each request is carried out, and status counts its runs as history does."""
+        shown = {r["request"]: r for status in self.life.statuses for r in status.get("runRequests", ())}
+        one_timing = all(span.timing == self.life.spans[0].timing for span in self.life.spans)
+        for ask in self.life.asks:
+            records, progress = [r for r in self.records if r.get("request") == ask.text], shown.get(ask.text)
+            if self._lost_state_between(instant(ask.text), math.inf):
+                continue
+            if not (records or self.life.deleted):
+                yield "lost", f"nothing came of the request {ask}"
+            if progress and progress["finished"] and "refusal" not in progress:
+                ended = sum(record.get("final", False) for record in records)
+                if ended != progress["succeeded"] + progress["failed"] or (
+                    one_timing and ended != progress["total"]
+                ):
+                    yield "counters", f"status shows {progress}, and history has {ended} runs of it"
+
+    def endings(self):
+        """Each run has one final record, which is its last."""
+        runs = defaultdict(list)
+        for record in sorted(self.records, key=lambda r: r["sequence"]):
+            if "runId" in record:
+                runs[record["runId"]].append(record)
+        for identity, records in runs.items():
+            finals = [record.get("final", False) for record in records]
+            ended = finals[-1] or identity in self.evidence.waiting
+            if (any(finals[:-1]) or not ended) and not self._lost_state_between(
+                records[0]["sequence"] / 1e6, math.inf
+            ):
+                yield "ending", f"{[(r['_id'], r['reason'], r.get('final')) for r in records]}"
+
+
+def _schedule(life, span, calendar):
+    spec = parse_spec(life.spec | span.timing)
+    return Schedule(spec, life.namespace, life.name, [calendar] if spec.calendars else [])
+
+
+def _occurrences(schedule, first, until):
+    at = schedule.next_after(math.ceil(first) - 1)
+    while at is not None and at <= until:
+        yield at
+        at = schedule.next_after(at)
+
+
+def _second(record):
+    return int(record["scheduledTime"].timestamp())

@@ -20,10 +20,11 @@ from recur.actions.http.transport import CurlTransport
 from recur.actions.objects import Objects
 from recur.cli.main import main
 from recur.controller.sync import Sync
+from recur.membership.elector import Elector
 from recur.policy import draft, due, keys
-from recur.scheduler.elector import Elector
-from recur.scheduler.loop import Loop
-from recur.scheduler.term import Terms
+from recur.scheduler.parts import Parts
+from recur.scheduler.resync import Resync
+from recur.status import contest
 from recur.store import jobs
 from recur.store.runs import RunStore
 
@@ -65,7 +66,7 @@ def add_crash_points():
     settled = any_state(lambda state: state.records and not state.attempts)
     wrap(jobs.JobStore, "swap", after=crash_after("result", settled))
     wrap(CurlTransport, "handle_async_request", after=crash_after("send"))
-    wrap(Objects, "obtain", after=crash_after("create"))
+    wrap(Objects, "create", after=crash_after("create"))
     wrap(RunStore, "add", after=crash_after("history"))
 
 
@@ -81,20 +82,21 @@ def add_failures():
                 await asyncio.Event().wait()
 
     wrap(Elector, "_step", before=hang_if_told)
-    wrap(Terms, "_refresh", before=swallow_a_cancellation_if_told)
-    facts, observe = Loop.facts, Sync.observe
+    wrap(Resync, "_poll", before=swallow_a_cancellation_if_told)
+    facts, observe = Parts.facts, Sync.observe
 
-    def failing_facts(self):
+    def failing_facts(self, leading):
         assert orders.get("fail") != "loop"
-        return facts(self)
+        return facts(self, leading)
 
     async def failing_observe(self, request, send):
         if orders.get("fail") == "watch":
             raise RuntimeError(orders.pop("fail"))
         return await observe(self, request, send)
 
-    Loop.facts, Sync.observe = failing_facts, failing_observe
+    Parts.facts, Sync.observe = failing_facts, failing_observe
     liveness.STALLED_AFTER = float(os.environ.get("CHAOS_STALLED_AFTER", liveness.STALLED_AFTER))
+    contest.PATIENCE = float(os.environ.get("CHAOS_TAKE_OVER_AFTER", contest.PATIENCE))
     if "CHAOS_STUCK_AFTER" in os.environ:  # in place of ten minutes, and of an hour
         diagnosis.PATIENCE = due.BLOCKING_AFTER = float(os.environ["CHAOS_STUCK_AFTER"])
 
@@ -115,13 +117,16 @@ def delay_answers(owner, name):
 
 def remove(safeguard):
     if safeguard == "lease":  # every replica believes that it leads
-        Elector.leading = property(lambda self: not self._unfit.__self__.stopping and self._mark()[0] > 0)
+        Elector.leading = property(
+            lambda self: not self._replica.stopping and self._replica.database_mark()[0] > 0
+        )
     elif safeguard == "conditions":
         jobs._write = lambda change: jobs.ReplaceOne(
             {"_id": change.uid}, jobs.msgspec.to_builtins(change.state or {}), upsert=True
         )
     elif safeguard == "overlap":
-        due._may_start = keys.Keys.is_turn = lambda *_: True
+        due._may_start = lambda *_: True
+        keys.Keys.turn = lambda *_: keys.ANY_PLACE
         due.skip_overlapping = lambda *_: None
     elif safeguard == "records":
         draft.Draft.stretch = lambda *_, **__: 1
@@ -143,7 +148,7 @@ if __name__ == "__main__":
     redirect(json.loads(os.environ["CHAOS_PORTS"]))
     add_crash_points()
     add_failures()
-    delay_answers(Objects, "obtain")
+    delay_answers(Objects, "create")
     delay_answers(RunStore, "newest")
     for name in os.environ["CHAOS_REMOVE"].split():
         remove(name)

@@ -10,7 +10,7 @@ from e2e.chaos.checker import Fault
 from e2e.harness.process import eventually
 
 CRASH_POINTS = ("claim", "send", "create", "result", "history")
-_REPEATS, _LOSES = "may repeat", "loses state"
+_REPEATS, LOSES_STATE = "may repeat", "loses state"
 # How often each comes in a round, and what it excuses.
 FAULTS = {
     "terminate": (12, None),
@@ -28,9 +28,16 @@ FAULTS = {
     "freeze": (1, _REPEATS),
     "cut_off_mongodb": (1, _REPEATS),
     "mongodb_down": (1, _REPEATS),
-    "wipe": (1, _LOSES),
-    "restore": (1, _LOSES),
+    "wipe": (1, LOSES_STATE),
+    "restore": (1, LOSES_STATE),
 }
+
+
+def rounds(random):
+    """The names of faults, without end."""
+    names = [name for name, (weight, _) in FAULTS.items() for _ in range(weight)]
+    while True:
+        yield from random.sample(names, len(names))
 
 
 class Nemesis:
@@ -41,11 +48,6 @@ class Nemesis:
         self._backup = None
         self.faults = []
         self.archive = {}  # records that a wipe or a restore took out of history
-
-    def rounds(self):
-        while True:
-            names = [name for name, (weight, _) in FAULTS.items() for _ in range(weight)]
-            yield from self._random.sample(names, len(names))
 
     def cause(self, name):
         """Returns once there is a leader again, and a standby."""
@@ -58,14 +60,16 @@ class Nemesis:
             seat.replica.ready(150)
         self._leader()
         excuse = FAULTS[name][1]
-        if excuse == _LOSES:
+        if excuse == LOSES_STATE:
             stale = {"era": {"$ne": eventually(lambda: self._database.meta.find_one())["era"]}}
             jobs = self._database.jobs
             eventually(
-                lambda: jobs.count_documents({}) >= len(self._workload.living) and not jobs.find_one(stale),
+                lambda: (
+                    jobs.count_documents({}) >= len(self._workload.author.living) and not jobs.find_one(stale)
+                ),
                 90,
             )
-        self.faults.append(Fault(name, start, time.time() + 1, excuse is not None, excuse == _LOSES))
+        self.faults.append(Fault(name, start, time.time() + 1, excuse is not None, excuse == LOSES_STATE))
 
     def _leader(self):
         return eventually(lambda: next((seat for seat in self._seats if seat.replica.leading()), None), 90)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import psutil
 
 from e2e.chaos.checker import Evidence, check
-from e2e.chaos.nemesis import Nemesis
+from e2e.chaos.nemesis import Nemesis, rounds
 from e2e.chaos.seat import Seat
 from e2e.chaos.workload import Workload
 from e2e.harness.cluster import Cluster
@@ -18,6 +18,7 @@ from e2e.harness.mongo import Mongo
 from e2e.harness.process import eventually
 from e2e.harness.receiver import Receiver
 from e2e.harness.space import Space
+from recur.model import run_id
 
 
 @dataclass
@@ -56,7 +57,7 @@ def trial(folder, seed, size, faults=None, enough=None, remove=(), members=3, sa
             workload.start()
 
         nemesis, usage = Nemesis(cluster, mongo, seats, workloads[0], random.Random(seed)), []
-        for name in faults or nemesis.rounds():
+        for name in faults or rounds(random.Random(seed)):
             if isinstance(name, int):
                 time.sleep(name)
                 continue
@@ -68,7 +69,7 @@ def trial(folder, seed, size, faults=None, enough=None, remove=(), members=3, sa
 
         for install, workload in zip(installs, workloads, strict=True):
             workload.settle()
-            open_or_gone = {"$or": [{"attempts": {"$exists": True}}, {"suspended": {"$exists": False}}]}
+            open_or_gone = {"$or": [{"attempts": {"$exists": True}}, {"suspended": None, "completed": None}]}
             with contextlib.suppress(AssertionError):  # what is left undone is the checker's to report
                 eventually(
                     lambda jobs=install.database.jobs, query=open_or_gone: not jobs.find_one(query),
@@ -77,7 +78,7 @@ def trial(folder, seed, size, faults=None, enough=None, remove=(), members=3, sa
         time.sleep(1)
         nemesis.keep_history()
         evidence = Evidence(
-            lives=[life for workload in workloads for life in workload.lives],
+            lives=[life for workload in workloads for life in workload.author.lives.values()],
             arrivals=receiver.arrivals,
             objects={uid: found for workload in workloads for uid, found in workload.objects.items()},
             refused=set().union(*(workload.refused for workload in workloads)),
@@ -86,6 +87,12 @@ def trial(folder, seed, size, faults=None, enough=None, remove=(), members=3, sa
                 *(r for other in installs[1:] for r in other.database.runs.find()),
             ],
             faults=nemesis.faults,
+            waiting={
+                run_id(job["_id"], run["scheduled"], run.get("request"))
+                for install in installs
+                for job in install.database.jobs.find()
+                for run in job.get("waiting", ())
+            },
         )
         replicas = [replica for install in installs for replica in install.replicas]
         crashes = [("crash", line) for replica in replicas for line in replica.crashes()]

@@ -1,43 +1,18 @@
-"""A seeded mix of jobs that are created, edited, suspended and deleted, and the diary of those changes."""
+"""The seeded jobs on a real cluster: their receiver's answers, their changes, and their objects."""
 
 import asyncio
 import contextlib
-import itertools
 import random
 import threading
 import time
-from dataclasses import dataclass, field
 
 import httpx
 from aiohttp import web
 
+from e2e.chaos.author import Author
 from e2e.harness.cluster import MERGE
-from e2e.harness.space import job_template, soon
-
-PERIODS = (1, 1, 2, 2, 3, 5)
-
-
-@dataclass
-class Span:
-    """One spec's time in force. It came into force at some moment from `asked` to `known`."""
-
-    asked: float
-    known: float
-    period: int
-    suspended: bool = False  # or deleted
-
-
-@dataclass
-class Life:
-    """One job, from its creation to its deletion."""
-
-    namespace: str
-    name: str
-    path: str  # tells its requests from those of an earlier job of that name
-    spec: dict
-    uid: str = ""
-    spans: list = field(default_factory=list)
-    statuses: list = field(default_factory=list)
+from e2e.harness.process import eventually
+from e2e.harness.space import soon
 
 
 def insist(call, *accepted):
@@ -54,21 +29,19 @@ def insist(call, *accepted):
 class Workload:
     def __init__(self, space, receiver, seed, size):
         self.space, self.receiver, self._size = space, receiver, size
-        self._random = random.Random(seed)
-        self._numbers = itertools.count()
+        self._random = random.Random(f"answers {seed}")
+        self.author = Author(self._call, time.time, random.Random(seed), space.name, receiver.url, size)
         self._turn = threading.Lock()
         self._stop = threading.Event()
         self._threads = [
             threading.Thread(target=work, daemon=True) for work in (self._churn, self._finish_jobs)
         ]
-        self.lives, self.living = [], {}
         self.refused = set()  # (run id, attempt) of requests that were answered with 500
         self.objects = {}  # by UID: (run id, series, scheduled time, first seen, finished)
 
     def start(self):
         self.space.grant(["create", "get", "list", "delete"], "", "configmaps")
-        for number in range(self._size):
-            self._create(f"job-{number}")
+        self.author.start()
         for thread in self._threads:
             thread.start()
 
@@ -76,97 +49,37 @@ class Workload:
         """Suspends everything, and waits until no attempt is left and every status is final."""
         with self._turn:
             self._stop.set()
-            for life in self.living.values():
-                if not life.spans[-1].suspended:
-                    self._edit(life, suspend=True)
-        for life in self.living.values():
-            life.statuses.append(self.space.status(life.name, lambda s: "active" not in s, timeout=150))
+            self.author.suspend_all()
+        for life in self.author.living.values():
+            life.statuses.append(eventually(lambda life=life: self.author.final_status(life), 150))
         self._threads.clear()
 
     def recreate(self, count):
-        """Deletes jobs and makes them again under the same names."""
         with self._turn:
-            for life in self._random.sample(list(self.living.values()), count):
-                self.delete(life)
-                self._create(life.name)
+            self.author.recreate(count)
 
-    def delete(self, life):
-        life.statuses.append(self._get(life)["status"])
-        asked = time.time()
-        insist(lambda: self.space.api.delete(f"{self.space.jobs}/{life.name}"), 404)
-        life.spans.append(Span(asked, time.time(), 1, suspended=True))
-        del self.living[life.name]
+    def _call(self, method, path, body=None):
+        if method == "POST" and (url := body["spec"].get("http", {}).get("url")):
+            self.receiver.answers[url.removeprefix(self.receiver.url)] = self._answer
+        headers = MERGE if method == "PATCH" else {}
+        already_done = {"POST": [409], "DELETE": [404]}.get(method, [])
+        return insist(
+            lambda: self.space.api.request(method, path, json=body, headers=headers), *already_done
+        ).json()
 
-    def _create(self, name):
-        pick, path = self._random, f"/{self.space.name}/{next(self._numbers)}"
-        period, kind = pick.choice(PERIODS), pick.random()
-        spec = {"pauseAfterFailures": 0, "retry": {"initialDelay": "200ms", "maxAttempts": 2}}
-        spec["concurrencyPolicy"] = pick.choice(["Forbid", "Forbid", "Forbid", "Queue", "Allow"])
-        if kind < 0.04 or name == "job-0":
-            period, spec["jobTemplate"] = 5, job_template()
-        elif kind < 0.07 or name == "job-1":
-            period = 5
-            spec["resource"] = {"template": {"apiVersion": "v1", "kind": "ConfigMap"}, "historyLimit": 2}
-        else:
-            spec["http"] = {"url": self.receiver.url + path, "timeout": "3s"}
-            if kind > 0.9:
-                spec["concurrencyKey"] = f"key-{pick.randrange(max(1, self._size // 40))}"
-            elif kind > 0.8:
-                spec |= {"missedRunPolicy": "RunAll", "catchUpInterval": "50ms"}
-            slow = 1.5 if 0.6 < kind < 0.7 else 0.03
-            self.receiver.answers[path] = self._answer(random.Random(pick.random()), slow)
-        life, asked = Life(self.space.name, name, path, spec), time.time()
-        manifest = self.space.manifest(name, schedule=f"@every {period}s", **spec)
-        insist(lambda: self.space.api.post(self.space.jobs, json=manifest), 409)
-        life.spans.append(Span(asked, time.time(), period))
-        life.uid = self._get(life)["metadata"]["uid"]
-        self.lives.append(life)
-        self.living[name] = life
-
-    def _answer(self, pick, slowest):
-        async def answer(request):
-            await asyncio.sleep(pick.random() * slowest)
-            if pick.random() > 0.03:
-                return web.Response()
-            self.refused.add((request.headers["Recur-Run-Id"], int(request.headers["Recur-Attempt"])))
-            return web.Response(status=500)
-
-        return answer
-
-    def _get(self, life):
-        return insist(lambda: self.space.api.get(f"{self.space.jobs}/{life.name}")).json()
-
-    def _edit(self, life, period=None, suspend=None, **spec):
-        last, asked = life.spans[-1], time.time()
-        span = Span(asked, asked, period or last.period, last.suspended if suspend is None else suspend)
-        spec |= {"schedule": f"@every {span.period}s", "suspend": span.suspended}
-        insist(
-            lambda: self.space.api.patch(f"{self.space.jobs}/{life.name}", json={"spec": spec}, headers=MERGE)
-        )
-        span.known = time.time()
-        if (span.period, span.suspended) != (last.period, last.suspended):
-            life.spans.append(span)
+    async def _answer(self, request):
+        life = self.author.lives[request.path]
+        await asyncio.sleep(self._random.random() * life.slowest)
+        if self._random.random() > life.failure_rate:
+            return web.Response()
+        self.refused.add((request.headers["Recur-Run-Id"], int(request.headers["Recur-Attempt"])))
+        return web.Response(status=500)
 
     def _churn(self):
-        pick = self._random
-        while not self._stop.wait(min(1, 100 / self._size / 2)):
+        while not self._stop.wait(min(1, 50 / self._size)):
             with self._turn:
-                life, choice = pick.choice(list(self.living.values())), pick.random()
-                job = self._get(life)
-                # An operator sees states, not steps: a spec that it never saw leaves no trace to check.
-                seen = job["status"]["observedGeneration"] == job["metadata"]["generation"]
-                if self._stop.is_set() or not seen or time.time() < life.spans[-1].known + 3:
-                    continue
-                life.statuses.append(job["status"])
-                if life.spans[-1].suspended or choice < 0.15:
-                    self._edit(life, suspend=not life.spans[-1].suspended)
-                elif choice < 0.5 and "http" in life.spec:
-                    self._edit(life, period=pick.choice(PERIODS))
-                elif choice < 0.8:
-                    self._edit(life, priority=pick.randrange(100))
-                else:
-                    self.delete(life)
-                    self._create(life.name)
+                if not self._stop.is_set():
+                    self.author.change_one()
 
     def _finish_jobs(self):
         """Notes every object that appears, and ends Jobs as their controller would."""

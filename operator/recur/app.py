@@ -11,13 +11,13 @@ import signal
 import socket
 import sys
 import time
-from collections.abc import Callable
 
 import uvloop
 from aiohttp.web import AppRunner
 
 from recur import log, metrics, server
 from recur.actions.registry import Actions
+from recur.clock import system_clock
 from recur.controller import handlers
 from recur.controller.intake import Intake
 from recur.controller.readmit import readmit
@@ -26,33 +26,19 @@ from recur.controller.view import View
 from recur.kube.client import ApiError, Kube, through_outage
 from recur.kube.jobs import JobWatch
 from recur.kube.lease import Lease
-from recur.liveness import Liveness
-from recur.model import State
-from recur.scheduler.chores import Chores
-from recur.scheduler.entry import Entry
-from recur.scheduler.eviction import Eviction
-from recur.scheduler.fleet import Fleet
-from recur.scheduler.footing import Footing
-from recur.scheduler.heartbeat import Heartbeat
-from recur.scheduler.history import History
-from recur.scheduler.loop import Loop
-from recur.scheduler.runner import Runner
-from recur.scheduler.term import Terms
-from recur.scheduler.writer import Writer
+from recur.outbox.eviction import Eviction
+from recur.replica import Replica, Surroundings
 from recur.settings import Settings, Unusable
-from recur.status.events import post
-from recur.status.gauges import Gauges
-from recur.status.render import Event
-from recur.status.writer import StatusWriter
 from recur.store import database
 from recur.store.jobs import JobStore
 from recur.store.meta import MetaStore
 from recur.store.runs import RunStore
 from recur.store.usage import HistoryUsage
 from recur.tasks import cancel
+from recur.workqueue import WorkQueue
 
 _START_PATIENCE = 60  # seconds; the chart's startup probe allows twice that
-_LAST_WORDS = 5  # seconds past the drain, for writing down what it cut short
+_FORGET_EVERY = 600  # seconds
 
 
 def run(settings: Settings) -> None:
@@ -108,89 +94,67 @@ def _waiting(error: ApiError) -> None:
 
 
 class Operator:
+    """A replica with its real surroundings: the watch, MongoDB, the actions, signals and /metrics."""
+
     def __init__(self, settings: Settings, kube: Kube, lease: Lease, mongodb: database.Database) -> None:
         self.settings, self.kube = settings, kube
         process = f"{re.sub('[^-a-zA-Z0-9]', '-', socket.gethostname())}-{secrets.token_hex(4)}"
-        jobs = JobStore(mongodb)
-        runs = RunStore(mongodb, settings.history_retention, settings.history_failure_retention)
-        liveness = self.liveness = Liveness()
-        view = self.view = View(settings.namespace_budget)
-        self.intake = Intake(view)
-        self.sync = Sync(kube, view, self.intake, settings)
-        heartbeat = Heartbeat(
-            MetaStore(mongodb), lease, process, database.masked(settings.mongodb_uri), liveness
-        )
-        footing = self.footing = Footing(kube, lease, heartbeat, self.sync, process, liveness)
+        install, clock = f"{settings.lease_namespace or kube.namespace}/{settings.name}", system_clock()
+        queue = WorkQueue(clock.monotonic)
+        self.view = View(install, queue.put, clock, settings.namespace_budget)
+        self.intake = Intake(self.view)
+        self.sync = Sync(kube, self.view, self.intake, settings)
         self.job_watch = JobWatch(kube, settings.namespaces)
         self.actions = Actions(kube, self.job_watch, settings)
-        runner = self.runner = Runner(view, self.actions, footing, settings)
-
-        def pressed() -> bool:
-            return runner.pressed
-
-        history = self.history = History(runs, pressed)
-        self.eviction = Eviction(HistoryUsage(mongodb), view, settings.history_max_bytes)
-        self.chores = Chores(kube, self.actions, pressed)
-        fleet = Fleet(view, self.actions, runner, self.chores)
-        writer = Writer(jobs, history, heartbeat)
-        self.loop = Loop(view, fleet, runner, writer, history, footing, settings, liveness)
-        self.terms = Terms(view, fleet, self.loop, writer, history, jobs, runs, footing, liveness)
-        self.status = StatusWriter(
-            kube, view, fleet.entries, runs, settings.status_rate, pressed, lambda: self.loop.in_term
+        runs = RunStore(mongodb, settings.history_retention, settings.history_failure_retention)
+        outside = Surroundings(
+            clock, kube, lease, self.sync, self.actions, JobStore(mongodb), runs, MetaStore(mongodb)
         )
-        self.gauges = Gauges(view, fleet.entries, settings.max_job_metrics)
+        self.replica = Replica(process, settings, self.view, queue, outside)
+        self.eviction = Eviction(HistoryUsage(mongodb), self.view, settings.history_max_bytes)
         self._stop = asyncio.Event()
-        self._show()
+        self._connect_gauges()
 
-    def _show(self) -> None:
-        """Connects the scheduler to what users see. It knows nothing of them itself."""
-        status, gauges, runner = self.status, self.gauges, self.runner
-
-        def state_changed(entry: Entry, before: State | None) -> None:
-            status.state_changed(entry, before)
-            gauges.update(entry)
-
-        self.terms.on_begin = [status.begin, gauges.begin]
-        self.terms.on_end = [status.end, gauges.end]
-        self.terms.on_state = state_changed
-        self.loop.on_progress = self.view.on_status = status.progress
-        self.chores.on_trouble = lambda job, reason, message: post(
-            self.kube, job, Event("Warning", reason, message)
-        )
-        waiting = runner.gate.waiting
+    def _connect_gauges(self) -> None:
+        replica, health, executor = self.replica, self.replica.health, self.replica.executor
+        waiting = executor.limiter.waiting
+        metrics.LEADER.set_function(lambda: health.leading)
+        metrics.CLOCK_SKEW.set_function(health.skew)
+        metrics.MONGODB_UP.set_function(lambda: health.heartbeat.fresh)
         metrics.BACKLOG.set_function(lambda: len(waiting))
         metrics.BACKLOG_AGE.set_function(lambda: time.time() - min(t.due for t in waiting) if waiting else 0)
-        metrics.IN_FLIGHT.set_function(lambda: sum(1 for f in runner.flights if f.started and not f.result))
-        metrics.MIRROR_LAG.set_function(self.loop.mirror_lag)
-        metrics.STATUS_LAG.set_function(status.lag)
+        metrics.IN_FLIGHT.set_function(
+            lambda: sum(1 for a in executor.attempts() if a.started and not a.result)
+        )
+        metrics.MIRROR_LAG.set_function(lambda: replica.term.reconciler.mirror_lag() if replica.term else 0)
+        metrics.STATUS_LAG.set_function(lambda: replica.term.status.lag() if replica.term else 0)
+        metrics.SERVED_ELSEWHERE.set_function(
+            lambda: len(self.view.served_elsewhere) if health.leading else 0
+        )
         metrics.SUSPENDED.set(self.settings.suspend_all)
 
     async def serve(self) -> AppRunner:
+        replica = self.replica
         return await server.serve(
-            self.settings.listen, self.liveness.stalled, self.footing.not_ready, self.gauges.families
+            self.settings.listen,
+            replica.liveness.stalled,
+            replica.health.not_ready,
+            lambda: replica.term.gauges.families() if replica.term and replica.health.leading else (),
         )
 
     async def run(self) -> None:
         """Returns after a signal. If any service dies, so does the process."""
-        footing = self.footing
+        health, liveness = self.replica.health, self.replica.liveness
         self._take_signals()
-        log.info("Starting", process=footing.process, mongodb=database.masked(self.settings.mongodb_uri))
+        log.info("Starting", process=health.process, mongodb=database.masked(self.settings.mongodb_uri))
         services = [
             self.intake.run(),
             readmit(self.kube, self.view),
-            handlers.watch(
-                self.kube, self.intake, self.sync, self.settings, self.liveness, self._take_signals
-            ),
+            handlers.watch(self.kube, self.intake, self.sync, self.settings, liveness, self._take_signals),
             self.job_watch.run(),
-            footing.heartbeat.run(),
-            footing.elector.run(),
-            self.terms.run(),
-            self.loop.run(),
-            self.runner.run(),
-            self.history.run(),
-            self.eviction.run(footing.may_decide),
-            self.gauges.forget_namespaces(),
-            self.status.run(),
+            self.eviction.run(lambda: health.leading and health.may_send()),
+            self._forget_namespaces(),
+            *self.replica.services(),
         ]
         tasks = [asyncio.create_task(work) for work in (self._drain_when_told(), *services)]
         done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -206,7 +170,7 @@ class Operator:
             log.flush()
             os._exit(1)
         with contextlib.suppress(database.Error, TimeoutError):
-            await asyncio.wait_for(footing.heartbeat.sign_off(), 1)
+            await asyncio.wait_for(health.heartbeat.sign_off(), 1)
         log.info("Stopped")
 
     def _take_signals(self) -> None:
@@ -216,18 +180,10 @@ class Operator:
     async def _drain_when_told(self) -> None:
         await self._stop.wait()
         self._stop.clear()
-        log.info("Stopping", attempts=len(self.runner.flights))
-        self.footing.stop()
-        # A second signal cuts the drain short.
-        await _until(lambda: not self.runner.flights or self._stop.is_set(), self.settings.drain_timeout)
-        self.runner.abandon()
-        elector = self.footing.elector
-        await _until(
-            lambda: not self.runner.flights and self.history.flushed and not elector.holds_lease, _LAST_WORDS
-        )
+        await self.replica.drain(cut_short=self._stop.is_set)  # by a second signal
 
-
-async def _until(done: Callable[[], bool], at_most: float) -> None:
-    deadline = time.monotonic() + at_most
-    while not done() and time.monotonic() < deadline:
-        await asyncio.sleep(0.02)
+    async def _forget_namespaces(self) -> None:
+        absent: set[str] = set()
+        while True:
+            await asyncio.sleep(_FORGET_EVERY)
+            absent = metrics.forget_namespaces({job.namespace for job in self.view.jobs.values()}, absent)

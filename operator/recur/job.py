@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 import msgspec
@@ -13,12 +14,15 @@ from recur.api.spec import Spec
 from recur.api.values import instant
 from recur.model import Problem
 from recur.timing import Calendar, Schedule, timing_hash
+from recur.timing.identity import digest
 from recur.validation import parse_spec
 from recur.validation.templates import check_namespace
 
 Calendars = Mapping[tuple[str, str], Calendar | Invalid]
 Asks = tuple[str | None, str | None, str | None]
 UNAVAILABLE = "unavailable"  # in place of the calendars' fingerprint
+THIS_INSTALL = ""
+_NO_LABELS: Mapping[str, str] = MappingProxyType({})
 _NO_ASKS: Asks = (None, None, None)
 
 
@@ -39,6 +43,9 @@ class Job(msgspec.Struct, frozen=True, eq=False, gc=False):
     calendars: str = ""  # changes with the calendars' contents
     problem: Problem | None = None
     size: int = 0  # its part of its namespace's budget, in bytes
+    labels: Mapping[str, str] = _NO_LABELS
+    labels_hash: str = ""
+    served_by: str | None = THIS_INSTALL  # or another install's name, or None while it waits for one
 
     @property
     def key(self) -> str | None:
@@ -67,6 +74,7 @@ def unread_job(body: Mapping[str, Any]) -> Job:
         managers = metadata.get("managedFields", ())
         times = [m["time"] for m in managers if "time" in m and "f:spec" in m.get("fieldsV1", ())]
         edited = instant(max(times)) if times else created
+    labels = {sys.intern(key): sys.intern(value) for key, value in metadata.get("labels", {}).items()}
     return Job(
         uid=metadata["uid"],
         namespace=sys.intern(metadata["namespace"]),
@@ -76,6 +84,8 @@ def unread_job(body: Mapping[str, Any]) -> Job:
         created=created,
         suspended=raw.get("suspend") is True,
         asks=asks_of(body),
+        labels=labels or _NO_LABELS,
+        labels_hash=sys.intern(digest(*sorted(labels.items()))) if labels else "",
     )
 
 

@@ -16,5 +16,8 @@ class Liveness:
     def mark(self, service: str) -> None:
         self._seen[service] = self._monotonic()
 
+    def forget(self, service: str) -> None:
+        self._seen.pop(service, None)
+
     def stalled(self) -> list[str]:
         return [name for name, at in self._seen.items() if self._monotonic() - at > STALLED_AFTER]

@@ -27,6 +27,7 @@ BACKLOG_AGE = Gauge("recur_backlog_oldest_seconds", "How long the oldest of them
 IN_FLIGHT = Gauge("recur_in_flight", "Attempts that this replica has under way.")
 LEADER = Gauge("recur_leader", "1 on the replica that fires jobs.")
 SUSPENDED = Gauge("recur_suspend_all", "1 if RECUR_SUSPEND_ALL is set.")
+SERVED_ELSEWHERE = Gauge("recur_jobs_served_elsewhere", "Jobs that this install selects and another serves.")
 MIRROR_LAG = Gauge("recur_mirror_lag_seconds", "The age of the oldest edit that MongoDB does not have yet.")
 STATUS_LAG = Gauge("recur_status_lag_seconds", "The age of the oldest change that status does not show yet.")
 MONGODB_UP = Gauge("recur_mongodb_up", "1 while this replica's heartbeats reach MongoDB.")

@@ -34,7 +34,7 @@ class Run(_Stored, frozen=True):
     attempt: int = 1
     failures: int = 0
     deferrals: int = 0
-    counted: bool = False  # among the job's started runs
+    counted_as_started: bool = msgspec.field(default=False, name="counted")
     resend: bool = False  # its last attempt may never have left, so no later occurrence replaces it
     unconfirmed: bool = False  # none of its earlier attempts is known to have left
     last_success: int | None = None
@@ -53,7 +53,7 @@ class Attempt(_Stored, frozen=True):
     creates: bool = False  # an object, which can be adopted, and not a request
     adopted: bool = False
     object: ObjectRef | None = None
-    fresh: bool = False  # the claim moved the job's cursor
+    advanced_cursor: bool = msgspec.field(default=False, name="fresh")  # the claim moved the job's cursor
     previous: int | None = None  # the occurrence started before it
     exclusive: bool = False  # nothing else of its job may start while the receiver could be at work on it
     stuck: Health | None = None  # why its Job's pod cannot start
@@ -80,6 +80,7 @@ class Record(_Stored, frozen=True):
     object_name: str | None = None
     count: int | None = None
     last_scheduled: int | None = None
+    final: bool = False  # its run is over: each run has one such record, which is its last
 
 
 class Request(_Stored, frozen=True):
@@ -115,7 +116,9 @@ class State(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     name: str
     rev: str = ""  # random; every write compares and replaces it
     writes: int = 0  # goes down only if the database is restored
-    era: int = 0  # the life of the database that this belongs to
+    epoch: int = msgspec.field(default=0, name="era")  # the database's; a wipe or a restore begins a new one
+    served_by: str = ""  # the install that the job's status names, or is about to
+    handover_rev: str = ""  # of the other install's document that this one was last made from
 
     # The mirror of the spec.
     generation: int = 0
@@ -126,14 +129,16 @@ class State(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     calendars: str = ""
     suspended: bool = False
     problem: Problem | None = None
-    accepted: int = 0  # the generation whose template the API server took in a dry run
+    labels_hash: str = ""
+    dry_run_generation: int = msgspec.field(default=0, name="accepted")  # whose Job template passed one
 
     # Where the job stands.
     cursor: int = 0  # every occurrence up to here has started or has been accounted for
-    covered: int = 0  # the same, for those that a calendar drops
+    calendar_cursor: int = msgspec.field(default=0, name="covered")  # the same, for those that calendars drop
     next: int | None = None
     next_origin: int | None = None
-    ran: tuple[int, ...] = ()  # recent origins, which no change of calendar may run again
+    # The original times of recent runs, so that no change of calendar runs them again.
+    executed_origins: tuple[int, ...] = msgspec.field(default=(), name="ran")
     behind: bool = False  # RunAll is working through a backlog
     catch_up_at: float = 0
     attempts: tuple[Attempt, ...] = ()
@@ -157,13 +162,13 @@ class State(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     last_success: float | None = None
     last_success_scheduled: int | None = None
     claims: int = 0
-    counted: int = 0  # the order of the newest attempt whose result was counted
+    last_counted_claim: int = msgspec.field(default=0, name="counted")  # older results leave health alone
     health: Health | None = None  # the last result, or a later occurrence that was dropped
     cost: int = 0  # occurrences lost to the job's own runs, since the last run that cost none
     cost_at: float = 0
     cost_reason: str | None = None
 
-    # The newest record, after any that history may still lack: a crash loses neither them nor the change.
+    # The transactional outbox: the records that a consumer has yet to take, and always the newest one.
     records: tuple[Record, ...] = ()
 
 

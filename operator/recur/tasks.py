@@ -1,8 +1,9 @@
 """How long-running asyncio tasks sleep, yield and end."""
 
 import asyncio
+import contextlib
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Coroutine
 from typing import Any
 
 _LONGEST_STRETCH = 0.02  # seconds
@@ -47,3 +48,16 @@ async def cancel(tasks: Collection[asyncio.Task[Any]]) -> None:
         for task in running:
             task.cancel()
         await asyncio.wait(running, timeout=0.25)
+
+
+async def run_together(*services: Coroutine[Any, Any, None]) -> None:
+    """Runs them until one ends or this is cancelled, and returns or raises only when all have ended."""
+    tasks = [asyncio.create_task(service) for service in services]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        while not all(task.done() for task in tasks):
+            with contextlib.suppress(asyncio.CancelledError):  # the first is already on its way out
+                await cancel(tasks)
+    for task in done:
+        task.result()

@@ -106,6 +106,15 @@ class Status(_Shown, frozen=True):
     last_handled_resume_request: Annotated[
         str | None, Meta(description="The last resume-requested-at annotation that was taken up.")
     ] = None
+    served_by: Annotated[
+        str | None, Meta(description="The install that runs the job: the namespace and name of its Lease.")
+    ] = None
+    wanted_by: Annotated[
+        str | None, Meta(description="Another install that selects the job. The serving one removes this.")
+    ] = None
+    handover: Annotated[
+        str | None, Meta(description="The job's state while it moves between installs. Not for reading.")
+    ] = None
     conditions: Annotated[tuple[Condition, ...], Meta(description="The job's state.")] = ()
 
     def condition(self, kind: str) -> Condition | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 BASE = 3400  # bytes that a job takes whatever its spec: its state, status and timers
-_PER_SKIP = 48
+_PER_SKIP, _PER_LABEL = 48, 40
 
 
 class Share(NamedTuple):
@@ -31,6 +31,10 @@ def size_of(spec: Mapping[str, Any]) -> int:
         elif isinstance(value, list):
             pending += value
     return total
+
+
+def size_of_labels(labels: Mapping[str, str]) -> int:
+    return sum(_PER_LABEL + len(key) + len(value) for key, value in labels.items())
 
 
 @dataclass(slots=True)

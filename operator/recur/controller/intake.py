@@ -1,12 +1,12 @@
 """Takes watch events into the view at a pace that leaves the process free to fire on time."""
 
 import time
-from collections import OrderedDict
 from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
 from recur.controller.view import Body, View
+from recur.fairqueue import FairQueue
 from recur.tasks import Alarm
 
 Kind = Literal["job", "calendar", "recheck"]
@@ -23,22 +23,23 @@ class Intake:
 
     def __init__(self, view: View, clock: Callable[[], float] = time.monotonic) -> None:
         self._view, self._clock = view, clock
-        self._queues: OrderedDict[str, OrderedDict[_Key, Callable[[], None]]] = OrderedDict()
+        self._queue: FairQueue[_Key, Callable[[], None]] = FairQueue()
         self._rested_at = 0.0  # when the work done so far will have been matched by as much rest
         self._alarm = Alarm()
 
     def job_changed(self, body: Body) -> None:
         metadata = body["metadata"]
         namespace, uid = metadata["namespace"], metadata["uid"]
-        known, put = self._view.jobs.get(uid), partial(self._view.put_job, body, listed=False)
-        if known and known.generation == metadata["generation"]:  # its spec needs no checking
-            put()
-        else:
+        put = partial(self._view.put_job, body, listed=False)
+        if self._view.needs_reading(body):
             self._submit(namespace, ("job", uid), put)
+        else:
+            self._queue.discard(namespace, ("job", uid))
+            put()
 
     def job_deleted(self, body: Body) -> None:
         metadata = body["metadata"]
-        self._queues.get(metadata["namespace"], OrderedDict()).pop(("job", metadata["uid"]), None)
+        self._queue.discard(metadata["namespace"], ("job", metadata["uid"]))
         self._view.remove_job(metadata["uid"])
 
     def calendar_changed(self, namespace: str, name: str, body: Body | None) -> None:
@@ -50,9 +51,9 @@ class Intake:
 
     def discard(self, kind: Kind, namespace: str) -> None:
         """Drops the events that a new listing supersedes. An empty namespace means all."""
-        for name, queue in self._queues.items():
-            for key in [key for key in queue if key[0] == kind] if namespace in ("", name) else ():
-                del queue[key]
+        for name, key in self._queue.queued():
+            if key[0] == kind and namespace in ("", name):
+                self._queue.discard(name, key)
 
     async def run(self) -> None:
         while True:
@@ -60,25 +61,20 @@ class Intake:
 
     def step(self) -> float:
         """Does a slice of the work that waits, and returns how long to sleep."""
-        while self._queues and self._has_time():
-            namespace, queue = next(iter(self._queues.items()))
-            if queue:
-                self._queues.move_to_end(namespace)
-                self._do(queue.popitem(last=False)[1])
-            else:
-                del self._queues[namespace]
-        return self._rested_at - self._clock() if self._queues else 60
+        while self._queue and self._has_time():
+            self._do(self._queue.pop()[0])
+        return self._rested_at - self._clock() if self._queue else 60
 
     def _submit(self, namespace: str, key: _Key, work: Callable[[], None]) -> None:
-        if not self._queues and self._has_time():
+        if not self._queue and self._has_time():
             self._do(work)
         else:
             self._enqueue(namespace, key, work)
 
     def _enqueue(self, namespace: str, key: _Key, work: Callable[[], None]) -> None:
-        if not self._queues:
+        if not self._queue:
             self._alarm.ring()
-        self._queues.setdefault(namespace, OrderedDict())[key] = work
+        self._queue.put(namespace, key, work, self._clock())
 
     def _has_time(self) -> bool:
         return self._rested_at - self._clock() < _SLICE

@@ -1,7 +1,6 @@
 """The cluster as this replica last saw it. What is fired comes from here, never from MongoDB."""
 
 import sys
-import time
 import zlib
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -14,9 +13,12 @@ from recur import api, log
 from recur.api.base import Invalid
 from recur.api.status import Status
 from recur.api.values import instant
-from recur.controller.budget import BASE, Budget, Share, size_of
+from recur.clock import Clock
+from recur.controller.budget import BASE, Budget, Share, size_of, size_of_labels
 from recur.job import UNAVAILABLE, Asks, Job, asks_of, unread_job, with_calendars, with_spec
+from recur.messages import JobChanged, JobWanted, Message, StatusChanged
 from recur.model import Problem
+from recur.policy.ownership import served_by
 from recur.timing import Calendar
 from recur.validation import parse_calendar
 
@@ -33,15 +35,19 @@ _decode = msgspec.json.Decoder(Status).decode
 
 
 class View:
-    def __init__(self, namespace_budget: int = sys.maxsize) -> None:
+    """Every job and calendar that this install selects. It sends a message for each change to a job."""
+
+    def __init__(
+        self, install: str, send: Callable[[Message], None], clock: Clock, namespace_budget: int = sys.maxsize
+    ) -> None:
+        self.install, self._send, self._clock = install, send, clock
         self._budget = Budget(namespace_budget)
         self._calendar_shares: dict[tuple[str, str], Share] = {}
         self.fit_again: dict[Address, Share] = {}  # objects whose specs were dropped, and now fit
         self.jobs: dict[str, Job] = {}
         self.calendars: dict[tuple[str, str], Calendar | Invalid] = {}
-        self.on_job: Callable[[str], None] = lambda uid: None
-        self.on_status: Callable[[str], None] = lambda uid: None
-        self._users: dict[tuple[str, str], set[str]] = {}  # of each calendar, whether or not it exists
+        self.served_elsewhere: dict[str, None] = {}  # the UIDs of jobs whose status names another install
+        self._users: dict[tuple[str, str], dict[str, None]] = {}  # of each calendar, even a missing one
         self._statuses: dict[str, bytes] = {}  # compressed: they would be most of the memory
         self._written: dict[str, int] = {}  # versions of our own writes that the watch has yet to bring
 
@@ -51,18 +57,28 @@ class View:
         if metadata.get("deletionTimestamp"):
             self.remove_job(uid)
             return
-        old = self.jobs.get(uid)
+        old, status = self.jobs.get(uid), body.get("status") or {}
+        owner = old.served_by if old else None
         if listed or int(metadata["resourceVersion"]) >= self._written.get(uid, 0):
             self._written.pop(uid, None)
-            status = _pack(body.get("status") or {})
-            if status != self._statuses.get(uid):
-                self._statuses[uid] = status
+            owner, packed = served_by(status, self.install), _pack(status)
+            if packed != self._statuses.get(uid):
+                self._statuses[uid] = packed
                 if old:
-                    self.on_status(uid)
-        if old is None or old.generation != metadata["generation"]:
-            self._read(body)
-        elif old.asks != asks_of(body):
-            self._set(uid, replace(old, asks=asks_of(body)))
+                    self._send((JobWanted if "wantedBy" in status else StatusChanged)(old.namespace, uid))
+        if old is None or self.needs_reading(body):
+            self._read(body, asks_of(body), owner)
+        elif (old.asks, old.served_by) != (asks_of(body), owner):
+            self._set(uid, replace(old, asks=asks_of(body), served_by=owner))
+
+    def needs_reading(self, body: Body) -> bool:
+        """Whether `put_job` would check the spec, which can take a while."""
+        metadata = body["metadata"]
+        old = self.jobs.get(metadata["uid"])
+        return old is None or (old.generation, old.labels) != (
+            metadata["generation"],
+            metadata.get("labels", {}),
+        )
 
     def remove_job(self, uid: str) -> None:
         if uid in self.jobs:
@@ -104,25 +120,26 @@ class View:
             return self.put_calendar(namespace, name, body)
         metadata = body["metadata"] if body else {}
         if body and (metadata["uid"], metadata["generation"]) == (share.key, self.jobs[share.key].generation):
-            self._read(body, self.jobs[share.key].asks)
+            self._read(body, self.jobs[share.key].asks, self.jobs[share.key].served_by)
         return []
 
     def recheck(self, uid: str) -> None:
         """Checks a job against its calendars as they are now."""
         if old := self.jobs.get(uid):
-            new = _guarded(old, lambda: with_calendars(old, self.calendars, time.time()))
+            new = _guarded(old, lambda: with_calendars(old, self.calendars, self._clock.now()))
             if (new.calendars, new.problem) != (old.calendars, old.problem):
                 self._set(uid, new)
 
-    def _read(self, body: Body, asks: Asks | None = None) -> None:
+    def _read(self, body: Body, asks: Asks, owner: str | None) -> None:
         job, raw = unread_job(body), body.get("spec") or {}
         job = _guarded(job, partial(with_spec, job, raw))
-        job = replace(job, size=size_of(raw) if job.spec else BASE, asks=asks or job.asks)
+        size = (size_of(raw) if job.spec else BASE) + size_of_labels(job.labels)
+        job = replace(job, size=size, asks=asks, served_by=owner)
         old = self.jobs.get(job.uid)
         self.fit_again.pop((job.namespace, api.PLURAL, job.name), None)
         self._account(job.namespace, _share(old) if old else None, _share(job))
         if self._budget.admits(job.namespace, _share(job)):
-            self._set(job.uid, _guarded(job, partial(with_calendars, job, self.calendars, time.time())))
+            self._set(job.uid, _guarded(job, partial(with_calendars, job, self.calendars, self._clock.now())))
         else:
             self._set(job.uid, _without_spec(job))
 
@@ -150,24 +167,29 @@ class View:
         except msgspec.ValidationError:  # someone else has written it; the next write puts it right
             return Status()
 
-    def note_written(self, uid: str, old: Status, new: Status, version: str) -> None:
+    def note_written(self, uid: str, old: Status, new: Body, version: str) -> None:
         """Takes in our own write ahead of the watch, unless that has spoken since `old` was read."""
-        if uid in self.jobs and self.status(uid) == old:
+        if (job := self.jobs.get(uid)) and self.status(uid) == old:
             self._statuses[uid], self._written[uid] = _pack(new), int(version)
+            if job.served_by != (owner := served_by(new, self.install)):
+                self._set(uid, replace(job, served_by=owner))
 
     def _set(self, uid: str, job: Job | None) -> None:
-        if old := self.jobs.get(uid):
-            for key in set(old.calendar_names):
-                self._users[key].discard(uid)
-                if not self._users[key]:
-                    del self._users[key]
+        old = self.jobs.get(uid)
+        for key in set(old.calendar_names) if old else ():
+            del self._users[key][uid]
+            if not self._users[key]:
+                del self._users[key]
+        self.served_elsewhere.pop(uid, None)
         if job is None:
-            del self.jobs[uid]
+            job = self.jobs.pop(uid)
         else:
             self.jobs[job.uid] = job
             for key in job.calendar_names:
-                self._users.setdefault(key, set()).add(uid)
-        self.on_job(uid)
+                self._users.setdefault(key, {})[job.uid] = None
+            if job.served_by:
+                self.served_elsewhere[job.uid] = None
+        self._send(JobChanged(job.namespace, job.uid))
 
 
 def _share(job: Job) -> Share:

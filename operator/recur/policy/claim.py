@@ -10,6 +10,8 @@ from recur.api.values import seconds
 from recur.model import Attempt, Result, Run, State
 from recur.policy.draft import Draft, Facts
 from recur.policy.due import next_occurrence
+from recur.policy.effects import DELETED
+from recur.policy.missed import deadline, is_bound_by_deadline
 from recur.policy.origins import remember
 from recur.policy.outcome import STALE_AFTER, close, settle
 from recur.timing import Schedule
@@ -26,19 +28,19 @@ def claim(draft: Draft, spec: Spec, schedule: Schedule, run: Run) -> None:
     first = len(others) == len(state.waiting)
     scheduled = run.trigger == "Schedule"
     previous, state.waiting = state.last_scheduled, others
-    if scheduled and not run.counted:
+    if scheduled and not run.counted_as_started:
         state.scheduled_count += 1
         state.series_count += 1
     if first:
-        run = replace(run, last_success=state.last_success_scheduled, counted=True)
-    elif not run.counted:
-        run = replace(run, counted=True)
+        run = replace(run, last_success=state.last_success_scheduled, counted_as_started=True)
+    elif not run.counted_as_started:
+        run = replace(run, counted_as_started=True)
     if first and scheduled:
         state.cursor = state.last_scheduled = run.scheduled
         if run.origins:
             remember(state, run.origins, since)
         else:
-            state.ran = ()
+            state.executed_origins = ()
         following = next_occurrence(draft, spec, schedule)
         if state.behind:
             half_period = (following - run.scheduled) / 2 if following else 60
@@ -55,11 +57,19 @@ def claim(draft: Draft, spec: Spec, schedule: Schedule, run: Run) -> None:
         since + (seconds(spec.http.timeout) if spec.http else 0) + STALE_AFTER,
         state.claims,
         creates=spec.http is None,
-        fresh=first and scheduled,
+        advanced_cursor=first and scheduled,
         previous=previous,
         exclusive=spec.http is not None and is_exclusive(spec),
     )
     state.attempts += (attempt,)
+
+
+def send_by(spec: Spec, schedule: Schedule, state: State, attempt: Attempt, now: float) -> float:
+    """The time after which a claim that was made `now` is given back, if nothing has been sent for it."""
+    last, run = attempt.running_since + HOLD, attempt.run
+    if is_bound_by_deadline(run):
+        last = min(last, schedule.due(run.scheduled) + deadline(spec))
+    return min(last, schedule.due(state.next)) if run.due > now and state.next is not None else last
 
 
 def is_abandoned(attempt: Attempt, state: State, facts: Facts) -> bool:
@@ -89,9 +99,9 @@ def take_over(draft: Draft, own: Container[str]) -> None:
         elif not attempt.creates:
             message = "Its replica stopped answering; the request may or may not have arrived"
             settle(draft, attempt, Result("Interrupted", "OwnerLost", message))
-        elif draft.job is None:
-            settle(draft, attempt, Result("Cancelled", "Deleted", "The job was deleted"))
-        else:
+        elif draft.deleted:
+            settle(draft, attempt, DELETED)
+        elif draft.job:
             state.claims += 1
             adopted = replace(
                 attempt,
@@ -100,7 +110,7 @@ def take_over(draft: Draft, own: Container[str]) -> None:
                 owner=facts.owner,
                 stale_at=draft.now + STALE_AFTER,
                 adopted=True,
-                fresh=False,
+                advanced_cursor=False,
             )
             state.attempts = tuple(adopted if other is attempt else other for other in state.attempts)
 

@@ -20,18 +20,22 @@ class Facts(msgspec.Struct, frozen=True, gc=False):
     now: float
     owner: str = ""  # this process
     leading: bool = True  # if not, results are recorded and nothing else is done
-    era: int = 0
+    epoch: int = 0
     alive: Container[str] | None = None  # processes with a recent heartbeat; None while that is unknown
     suspend_all: bool = False
     resume_after: float | None = None  # for jobs that set none
+    install: str = ""
 
 
 class Draft:
-    __slots__ = ("facts", "job", "noted", "now", "state", "wake")
+    """A copy of a job's state that one decision changes, with the records and the timer that it adds."""
+
+    __slots__ = ("deleted", "facts", "job", "noted", "now", "state", "wake")
 
     def __init__(self, state: State, job: Job | None, facts: Facts) -> None:
         self.state: State = state.__copy__()  # type: ignore[attr-defined]
         self.job = job
+        self.deleted = False  # known to be; `job` is also None for one that another install now selects
         self.facts = facts
         self.now = facts.now
         self.wake = float("inf")
@@ -96,11 +100,21 @@ class Draft:
     def cancel(self, runs: list[Run], reason: str, message: str) -> None:
         """Gives up runs that wait for another attempt."""
         for run in runs:
-            self.record(
-                "Cancelled", reason, run.scheduled, message=message, trigger=run.trigger, request=run.request
-            )
+            fields = {"message": message, "trigger": run.trigger, "request": run.request}
+            self.record("Cancelled", reason, run.scheduled, final=True, **fields)
             self.finish(run, succeeded=False)
         self.state.waiting = tuple(run for run in self.state.waiting if run not in runs)
+
+    def mark_final(self, run: Run) -> bool:
+        """Makes the record of the run's attempt its last. False if this decision has no such record."""
+        own = (run.scheduled, run.request)
+        noted = next((r for r in reversed(self.noted) if r.attempt and (r.scheduled, r.request) == own), None)
+        if noted:
+            self.state.records = tuple(
+                replace(record, final=True) if record.id == noted.id else record
+                for record in self.state.records
+            )
+        return noted is not None
 
     def finish(self, run: Run, succeeded: bool) -> None:
         """Notes that a run will have no more attempts."""

@@ -105,8 +105,12 @@ def next_occurrence(draft: Draft, spec: Spec, schedule: Schedule) -> int | None:
     if spec.max_runs is None or state.series_count < spec.max_runs:
         found = schedule.next_after(state.cursor)
     origin = None
-    while found is not None and (state.ran or spec.calendars):
-        fresh = [o for o in schedule.origins(found) if o not in state.ran and o != state.last_scheduled]
+    while found is not None and (state.executed_origins or spec.calendars):
+        fresh = [
+            o
+            for o in schedule.origins(found)
+            if o not in state.executed_origins and o != state.last_scheduled
+        ]
         if fresh:
             origin = oldest_to_come(state, schedule, fresh[0]) if spec.calendars else None
             break
@@ -199,7 +203,10 @@ def _retries(draft: Draft, spec: Spec, schedule: Schedule, next_due: float) -> l
     state, now, kept = draft.state, draft.now, []
     for run in draft.scheduled_waiting():
         if spec.missed_run_policy == "RunOnce" and not run.resend and max(run.due, now) >= next_due:
-            state.waiting = tuple(other for other in state.waiting if other is not run)
+            if draft.mark_final(run):
+                state.waiting = tuple(other for other in state.waiting if other is not run)
+            else:
+                draft.cancel([run], "Superseded", "The next occurrence fell due before this was tried again")
         else:
             kept.append(replace(run, due=_after_freeze(schedule, run.due, now)) if spec.calendars else run)
     return kept

@@ -2,10 +2,20 @@
 
 import heapq
 
-Place = tuple[int, int, str, str]  # the scheduled time, minus the priority, the name, the UID
+from recur.job import Job
+
+Place = tuple[float, int, str, str]  # the scheduled time, minus the priority, the name, the UID
+ANY_PLACE: Place = (float("inf"), 0, "", "")
+_NO_PLACE: Place = (float("-inf"), 0, "", "")
+
+
+def place_of(job: Job, scheduled: int) -> Place:
+    return scheduled, -job.spec.priority if job.spec else 0, job.name, job.uid
 
 
 class Keys:
+    """Which job holds each key, and the queue of those that will want it."""
+
     def __init__(self) -> None:
         self._places: dict[str, tuple[str, Place]] = {}  # by UID
         self._queues: dict[str, list[Place]] = {}
@@ -51,11 +61,13 @@ class Keys:
             del self._holders[old]
         return self._first(old)
 
-    def is_turn(self, key: str, place: Place) -> bool:
-        if key in self._holders and self._holders[key] != {place[3]}:
-            return False
-        first = self._first(key)
-        return not first or place <= self._places[first[0]][1]
+    def turn(self, key: str | None, uid: str) -> Place:
+        """The last place in the key's queue from which the job may start a run now."""
+        if key is None:
+            return ANY_PLACE
+        if key in self._holders and self._holders[key] != {uid}:
+            return _NO_PLACE
+        return next((self._places[first][1] for first in self._first(key)), ANY_PLACE)
 
     def is_wanted(self, key: str, now: float) -> bool:
         """Whether the first run in the key's queue is due."""

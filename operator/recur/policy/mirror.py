@@ -1,7 +1,7 @@
 """Brings a job's state in line with its spec. Nothing here ever makes an older occurrence due."""
 
 from recur.api import GRACE
-from recur.job import UNAVAILABLE, Job
+from recur.job import THIS_INSTALL, UNAVAILABLE, Job
 from recur.policy import pause
 from recur.policy.draft import MAX_SKEW, Draft
 from recur.policy.health import note_drop
@@ -27,6 +27,10 @@ def mirror(draft: Draft, job: Job) -> None:
         if edited:
             state.generation, state.edited = job.generation, max(at, job.edited)
         state.suspended, state.calendars = suspended, job.calendars
+
+    state.labels_hash = job.labels_hash
+    if job.served_by in (THIS_INSTALL, None):
+        state.served_by = draft.facts.install
 
     asked = job.asks[2]
     if asked and is_new(asked, state.handled_resume, draft.now):
@@ -84,7 +88,7 @@ def _follow_edit(draft: Draft, job: Job, schedule: Schedule, at: float) -> None:
     else:
         _go_on_from(draft, schedule, at)
     if job.calendars != state.calendars:
-        state.covered = max(state.covered, min(cursor, int(at)))
+        state.calendar_cursor = max(state.calendar_cursor, min(cursor, int(at)))
     if job.problem is None:
         record_overtaken(draft, schedule)
 
@@ -92,7 +96,7 @@ def _follow_edit(draft: Draft, job: Job, schedule: Schedule, at: float) -> None:
 def _new_timing(draft: Draft, job: Job, schedule: Schedule, at: float) -> None:
     state = draft.state
     only = schedule.next_after(0) if schedule.one_shot else None
-    state.timing, state.covered, state.behind = job.timing, int(at), False
+    state.timing, state.calendar_cursor, state.behind = job.timing, int(at), False
     has_run = only is not None and only == state.last_scheduled
     if has_run and schedule.next_after(state.cursor) is None:
         return  # the same instant, spelled another way: its run stands
@@ -115,7 +119,7 @@ def _new_timing(draft: Draft, job: Job, schedule: Schedule, at: float) -> None:
 def _resume(draft: Draft, job: Job, at: float) -> None:
     """Ends a suspension."""
     state = draft.state
-    state.covered = max(state.covered, int(at))
+    state.calendar_cursor = max(state.calendar_cursor, int(at))
     if job.schedule is None:
         state.next = None
         return

@@ -76,13 +76,18 @@ def skip_covered(draft: Draft, schedule: Schedule) -> bool:
         return False
     # The job is decided again at its next run. Rounding up to a day lets the search be remembered.
     horizon = math.inf if state.next is None else (max(state.next, draft.now) // DAY + 1) * DAY
-    first = covered.next_after(state.covered, horizon)
+    first = covered.next_after(state.calendar_cursor, horizon)
     if first is not None and first <= draft.now:
-        count, (last,) = covered.count(state.covered, draft.now), covered.last(state.covered, draft.now)
+        count, (last,) = (
+            covered.count(state.calendar_cursor, draft.now),
+            covered.last(state.calendar_cursor, draft.now),
+        )
         draft.stretch("Skipped", "Calendar", first, last, count, message="A calendar covers them")
-        state.covered, first = last, covered.next_after(last, horizon)
+        state.calendar_cursor, first = last, covered.next_after(last, horizon)
     # It follows the cursor and not the clock, so that it causes no write of its own.
-    state.covered = max(state.covered, min(state.cursor, state.last_scheduled or 0) - _CLAIM_LEAD)
+    state.calendar_cursor = max(
+        state.calendar_cursor, min(state.cursor, state.last_scheduled or 0) - _CLAIM_LEAD
+    )
     if first is not None:
         draft.wake_at(first)
     return first is not None

@@ -35,7 +35,7 @@ def settle(draft: Draft, attempt: Attempt, result: Result) -> None:
         result = replace(
             result, reason="TimingChanged", message="Its Job was stuck, and the job has new timing"
         )
-    counts = not replaced and attempt.order > state.counted
+    counts = not replaced and attempt.order > state.last_counted_claim
 
     if job and job.spec and job.schedule and job.generation == state.generation and result.started:
         skip_overlapping(draft, job.spec, job.schedule, attempt, ended)
@@ -49,7 +49,7 @@ def settle(draft: Draft, attempt: Attempt, result: Result) -> None:
     elif result.outcome in ("Succeeded", "Failed") and state.cost:
         health.note_end(state, attempt, ended)
     if counts and result.outcome in ("Succeeded", "Failed", "Deferred"):
-        state.counted = attempt.order
+        state.last_counted_claim = attempt.order
         state.health = Health(result.outcome, result.reason, result.message)
         if result.outcome == "Succeeded":
             state.consecutive_failures = state.failures = 0
@@ -60,15 +60,18 @@ def settle(draft: Draft, attempt: Attempt, result: Result) -> None:
                 pause.count_failure(draft)
 
     called_off = any(request.text == run.request and request.finished for request in state.requests)
-    again = _next_attempt(draft, run, result, ended) if job and not (replaced or called_off) else None
+    again = (
+        _next_attempt(draft, run, result, ended) if not (draft.deleted or replaced or called_off) else None
+    )
     if again and scheduled and not again.resend and run.scheduled < (state.last_scheduled or 0):
         again = None
     if result.outcome == "Deferred" and scheduled and run.attempt == 1:
         _uncount(state, run)
-        again = again and replace(again, counted=False)
+        again = again and replace(again, counted_as_started=False)
     if again:
         state.waiting += (again,)
         return
+    draft.mark_final(run)
     draft.finish(run, result.outcome == "Succeeded")
     if scheduled and not replaced and job and job.schedule and job.schedule.one_shot:
         state.verdict = "Succeeded" if result.outcome == "Succeeded" else "Failed"
@@ -77,7 +80,9 @@ def settle(draft: Draft, attempt: Attempt, result: Result) -> None:
 def _hold_place(state: State, attempt: Attempt, started: float) -> None:
     """The receiver may be at work until the timeout, so an attempt with no owner keeps the job's place."""
     timeout = attempt.stale_at - STALE_AFTER - attempt.running_since
-    held = replace(attempt, token=f"{attempt.token}-held", owner="", stale_at=started + timeout, fresh=False)
+    held = replace(
+        attempt, token=f"{attempt.token}-held", owner="", stale_at=started + timeout, advanced_cursor=False
+    )
     state.attempts = tuple(held if other is attempt else other for other in state.attempts)
 
 
@@ -85,16 +90,18 @@ def release(state: State, attempt: Attempt) -> None:
     """Undoes a claim for which nothing was sent."""
     close(state, attempt)
     run = attempt.run
-    if attempt.fresh and (run.series, run.scheduled) == (state.series, state.cursor):
+    if attempt.advanced_cursor and (run.series, run.scheduled) == (state.series, state.cursor):
         _uncount(state, run)
         state.cursor, state.next, state.last_scheduled = run.scheduled - 1, run.scheduled, attempt.previous
         state.next_origin = run.origins[0] if run.origins else None
-        state.ran = tuple(origin for origin in state.ran if origin not in run.origins)
+        state.executed_origins = tuple(
+            origin for origin in state.executed_origins if origin not in run.origins
+        )
     else:
         if run.trigger == "Schedule" and run.attempt == 1 and not attempt.adopted:
             _uncount(state, run)
-            run = replace(run, counted=False)
-        state.waiting += (replace(run, resend=run.resend or attempt.fresh),)
+            run = replace(run, counted_as_started=False)
+        state.waiting += (replace(run, resend=run.resend or attempt.advanced_cursor),)
 
 
 def _give_back(draft: Draft, attempt: Attempt) -> None:
@@ -102,7 +109,7 @@ def _give_back(draft: Draft, attempt: Attempt) -> None:
     state, run, schedule = draft.state, attempt.run, draft.job and draft.job.schedule
     spec = draft.job.spec if draft.job else None
     halted = state.suspended or (state.paused is not None and not (spec and pause.keeps_backlog(state, spec)))
-    if not (halted and attempt.fresh and run.due <= draft.now) or (schedule and schedule.one_shot):
+    if not (halted and attempt.advanced_cursor and run.due <= draft.now) or (schedule and schedule.one_shot):
         release(state, attempt)
         return
     close(state, attempt)

@@ -16,10 +16,17 @@ def is_behind(state: State, status: Status) -> bool:
     return (status.run_count or 0) > state.run_count or status.observed_generation > state.generation
 
 
+def has_regressed(known: State | None, known_rev: str | None, stored: State | None) -> bool:
+    """Whether MongoDB has lost a write that it acknowledged."""
+    if known is None or stored is None:
+        return known is not None and known_rev is not None
+    return stored.rev != known_rev and (stored.epoch, stored.writes) <= (known.epoch, known.writes)
+
+
 def from_status(job: Job, status: Status, old: State | None, facts: Facts) -> State:
     """What status last showed, going on from now: what happened in between is unknown, so none of it runs."""
     now = facts.now
-    state = State(job.uid, job.namespace, job.name, era=facts.era)
+    state = State(job.uid, job.namespace, job.name, epoch=facts.epoch)
     state.generation = min(max(status.observed_generation, 0), job.generation)
     state.edited, state.timing, state.calendars = now, status.timing_hash or "", job.calendars
     state.schedule = status.schedule or ""
@@ -37,10 +44,10 @@ def from_status(job: Job, status: Status, old: State | None, facts: Facts) -> St
     if old:
         state.run_count = max(state.run_count, old.run_count)
         state.scheduled_count = max(state.scheduled_count, old.scheduled_count)
-        state.records = old.records
+        state.records, state.writes, state.served_by = old.records, old.writes, old.served_by
         if old.timing == state.timing:
             state.series_count = max(state.series_count, old.series_count)
-    state.cursor = state.covered = max(int(now), state.last_scheduled or 0)
+    state.cursor = state.calendar_cursor = max(int(now), state.last_scheduled or 0)
     if not state.generation:
         state.generation, state.timing = job.generation, job.timing
 
@@ -71,7 +78,9 @@ def _carry_over(state: State, job: Job, active: ActiveRun, now: float) -> None:
     http = job.spec.http if job.spec and job.schedule and is_exclusive(job.spec) else None
     stale_at = min(since, now) + seconds(http.timeout) + 1 if http else now
     if active.object or stale_at > now:
-        run = Run(scheduled, since, 0, active.trigger, active.request, active.attempt, counted=True)
+        run = Run(
+            scheduled, since, 0, active.trigger, active.request, active.attempt, counted_as_started=True
+        )
         state.claims, state.key, creates = state.claims + 1, job.key, active.object is not None
         attempt = Attempt(
             run, active.run_id, "", since, stale_at, state.claims, creates, object=active.object

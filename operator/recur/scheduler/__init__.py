@@ -1,1 +1,1 @@
-"""The leader's loop, and the services that it stands on."""
+"""The reconciler, which alone changes jobs' states, and the services of a term that report to it."""

@@ -1,144 +1,63 @@
-"""What the loop holds for one job, and for one attempt."""
+"""What the reconciler holds for one job. Nothing else reads or changes it."""
 
-import asyncio
-from collections.abc import Callable
-from typing import Union
-
-from recur.actions.base import Action
-from recur.api.status import ObjectRef
+from recur.api.status import Status
 from recur.job import Job
-from recur.model import Attempt, Health, Problem, Result, Run, State
-from recur.policy.due import IDLE, Plan
-from recur.policy.gate import Ticket
-from recur.policy.keys import Place
-from recur.policy.outcome import release
-
-Pass = Ticket[Union["Entry", "Flight"]]
-NEVER = float("inf")
+from recur.messages import Message
+from recur.model import Problem, State
+from recur.policy.draft import Facts
+from recur.policy.ownership import Whereabouts, is_served_elsewhere, unpack
+from recur.policy.rebuild import from_status, has_regressed, is_behind
 
 
 class Entry:
+    """A job's state as MongoDB last acknowledged it, and what messages have said since."""
+
     __slots__ = (
-        "busy",
+        "deferred",
         "dry_run",
-        "flights",
         "lost",
-        "plan",
+        "namespace",
         "rev",
         "state",
-        "ticket",
-        "touched",
-        "uid",
-        "wake",
+        "status_unwritable",
+        "whereabouts",
     )
 
-    def __init__(self, uid: str) -> None:
-        self.uid = uid
-        self.state: State | None = None  # as MongoDB last acknowledged it
-        self.rev: str | None = None  # what MongoDB holds; differs only after it has lost data
-        self.lost = False
-        self.busy = False  # a write is under way
-        self.touched = False  # something happened meanwhile
-        self.plan: Plan = IDLE
-        self.wake = NEVER
-        self.ticket: Pass | None = None  # for a run that is not yet claimed
-        self.flights: tuple[Flight, ...] = ()
-        self.dry_run: tuple[int, Problem | bool] | None = None  # for that generation
+    def __init__(self, namespace: str) -> None:
+        self.namespace = namespace
+        self.state: State | None = None
+        self.rev: str | None = None  # what the next write expects to find
+        self.lost = False  # MongoDB has lost the state, so `state` is from memory or from status
+        self.deferred: list[Message] | None = None  # while a write is under way, what has come meanwhile
+        self.dry_run: tuple[int, Problem | bool] | None = None  # a generation, and the verdict on it
+        self.whereabouts: Whereabouts | None = None
+        self.status_unwritable = False
 
-    def visible(self) -> tuple[State, float | None]:
-        """The state and the next start as users should see them: a claim made ahead is not a run yet."""
-        assert self.state is not None
-        state, next_start = self.state, self.plan.next_start
-        for flight in self.flights:
-            if flight.started is None and flight.confirmed and not flight.attempt.adopted:
-                state = state.__copy__()  # type: ignore[attr-defined]
-                release(state, flight.attempt)
-                next_start = (
-                    flight.attempt.run.due if flight.attempt.run.trigger == "Schedule" else next_start
-                )
-        return state, next_start
+    def load(self, stored: State, job: Job | None, status: Status | None, facts: Facts) -> None:
+        """Takes in the job's document, unless that is from before a restore: then status knows better."""
+        self.state, self.rev = stored, stored.rev
+        if job and status and (stored.epoch != facts.epoch or is_behind(stored, status)):
+            self.state, self.lost = from_status(job, status, stored, facts), True
 
+    def stored(self, state: State | None) -> None:
+        self.state, self.rev, self.lost = state, state.rev if state else None, False
 
-class Flight:
-    """An attempt that this process owns, from the write that claims it to the one that settles it."""
+    def found(self, stored: State | None) -> None:
+        """Goes on from another process's write; or from memory, if MongoDB has lost what it acknowledged."""
+        if has_regressed(self.state, self.rev, stored):
+            self.lost = True
+        elif stored and stored.rev != self.rev:
+            self.state, self.lost = stored, False
+        self.rev = stored.rev if stored else None
 
-    __slots__ = (
-        "action",
-        "attempt",
-        "check",
-        "confirmed",
-        "created",
-        "entry",
-        "expires",
-        "job",
-        "latest",
-        "may_replace",
-        "on_follow",
-        "prepared",
-        "result",
-        "started",
-        "stopped",
-        "streak",
-        "stuck",
-        "task",
-        "ticket",
-    )
-
-    def __init__(
-        self,
-        entry: Entry,
-        job: Job,
-        attempt: Attempt,
-        action: Action,
-        check: Callable[["Flight"], bool],
-        on_follow: Callable[["Flight"], None],
-    ) -> None:
-        self.entry, self.job, self.attempt, self.action = entry, job, attempt, action
-        self.check, self.on_follow = check, on_follow
-        self.confirmed = False  # MongoDB has acknowledged the claim
-        self.streak = 0
-        self.expires = NEVER  # if it has not left by then, the claim is given back
-        self.prepared: object = None
-        self.ticket: Pass | None = None
-        self.task: asyncio.Task[None] | None = None
-        self.started: float | None = None
-        self.created: ObjectRef | None = None
-        self.latest, self.may_replace = job, False
-        self.stuck = attempt.stuck
-        self.stopped: Result | None = None
-        self.result: Result | None = None
-
-    @property
-    def waits_to_send(self) -> bool:
-        """Whether it can be given back. One that is adopted cannot: its first owner may have got further."""
-        return self.confirmed and self.task is None and not self.attempt.adopted
-
-    def may_send(self) -> bool:
-        return self.check(self)
-
-    def follow(self, created: ObjectRef) -> None:
-        self.created, self.prepared = created, None
-        self.on_follow(self)
-
-    def report_stuck(self, why: Health | None) -> None:
-        self.stuck = why
-        self.on_follow(self)
-
-    def note_edit(self, job: Job, state: State) -> None:
-        """A Job is replaced only if its run could start again at once, or it is stuck anyway."""
-        run = self.attempt.run
-        usable = state.accepted == job.generation and not (state.problem or state.suspended)
-        may_replace = usable and (run.trigger != "Schedule" or run.series == state.series or bool(self.stuck))
-        if self.latest is not job or may_replace != self.may_replace:
-            self.latest, self.may_replace = job, may_replace
-            if self.created and may_replace and (job is not self.job or self.attempt.adopted):
-                self.action.edited(self)
-
-
-def place_of(job: Job, scheduled: int) -> Place:
-    return scheduled, -job.spec.priority if job.spec else 0, job.name, job.uid
-
-
-def ticket_for(holder: "Entry | Flight", job: Job, run: Run, action: Action) -> Pass:
-    order = -job.spec.priority if job.spec else 0, run.scheduled, job.name
-    return Ticket(holder, job.namespace, action.destination(job), order, run.due)
+    def begin(self, job: Job, status: Status, facts: Facts) -> State | None:
+        """The state from which to decide on a job that has no document, or that no install serves yet."""
+        if status.handover and (handed_over := unpack(status.handover, job, self.state)):
+            self.lost = False
+            return handed_over
+        if self.state or is_served_elsewhere(job, None):
+            return self.state
+        if status.observed_generation < 1:
+            return State(job.uid, job.namespace, job.name)
+        self.state, self.lost = from_status(job, status, None, facts), True  # it should have had a document
+        return self.state

@@ -1,66 +1,49 @@
 """The fleet's gauges. Counts are kept as jobs change, so a scrape costs the same for any size of fleet."""
 
-import asyncio
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import get_args
 
 from prometheus_client.core import GaugeMetricFamily
 
 from recur import metrics
 from recur.api.status import Phase
-from recur.controller.view import View
 from recur.model import State
 from recur.policy.health import health_of, is_unhealthy
-from recur.scheduler.entry import Entry
+from recur.scheduler.snapshot import Observer, Snapshot, Snapshots
 from recur.status.render import phase
 
-_FORGET_EVERY = 600  # seconds
+_Group = tuple[str, Phase, bool]  # a namespace, a phase, and whether the job is unhealthy
 
 
-class Gauges:
-    def __init__(self, view: View, entries: Mapping[str, Entry], most: int) -> None:
-        self._view, self._entries, self._most = view, entries, most
-        self._counted: dict[str, tuple[str, Phase, bool]] = {}
-        self._shared: dict[tuple[str, Phase, bool], tuple[str, Phase, bool]] = {}
-        self._counts: Counter[tuple[str, Phase, bool]] = Counter()
-        self._unwell: dict[str, None] = {}
+class Gauges(Observer):
+    """The gauges of one term. Only `most` jobs get series of their own, those in trouble first."""
 
-    def begin(self) -> None:
-        for entry in self._entries.values():
-            self.update(entry)
+    def __init__(self, snapshots: Snapshots, most: int) -> None:
+        self._snapshots, self._most = snapshots, most
+        self._counts: Counter[_Group] = Counter()
+        self._in_trouble: dict[str, None] = {}
 
-    def end(self) -> None:
-        for table in (self._counted, self._shared, self._counts, self._unwell):
-            table.clear()
+    def count_all(self) -> None:
+        for uid, snapshot in self._snapshots.items():
+            self.published(uid, None, snapshot)
 
-    async def forget_namespaces(self) -> None:
-        absent: set[str] = set()
-        while True:
-            await asyncio.sleep(_FORGET_EVERY)
-            absent = metrics.forget_namespaces({job.namespace for job in self._view.jobs.values()}, absent)
-
-    def update(self, entry: Entry) -> None:
-        uid, state = entry.uid, entry.state
-        new = (
-            (state.namespace, phase(state), is_unhealthy(state)) if state and uid in self._view.jobs else None
-        )
-        old = self._counted.get(uid)
+    def published(self, uid: str, before: Snapshot | None, after: Snapshot | None) -> None:
+        if before and after and before.state is after.state and before.served == after.served:
+            return
+        old, new = _group(before), _group(after)
         if new == old:
             return
         if old:
             self._counts[old] -= 1
             if not self._counts[old]:
-                del self._counts[old], self._shared[old]
-            self._unwell.pop(uid, None)
-        if new is None:
-            del self._counted[uid]
-            return
-        self._counted[uid] = self._shared.setdefault(new, new)
-        self._counts[new] += 1
-        if new[2] or new[1] in ("Paused", "Invalid"):
-            self._unwell[uid] = None
+                del self._counts[old]
+            self._in_trouble.pop(uid, None)
+        if new:
+            self._counts[new] += 1
+            if new[2] or new[1] in ("Paused", "Invalid"):
+                self._in_trouble[uid] = None
 
     def families(self) -> Iterator[GaugeMetricFamily]:
         """One at a time, so that the caller can let the loop run in between."""
@@ -72,9 +55,9 @@ class Gauges:
                     [namespace, each], counts[namespace, each, False] + counts[namespace, each, True]
                 )
             failing.add_metric([namespace], sum(counts[namespace, each, True] for each in get_args(Phase)))
-        well = (uid for uid in self._counted if uid not in self._unwell)
-        entries = map(self._entries.get, itertools.islice(itertools.chain(self._unwell, well), self._most))
-        chosen = [entry.visible() for entry in entries if entry and entry.state]
+        others = (uid for uid, each in self._snapshots.items() if each.served and uid not in self._in_trouble)
+        uids = itertools.islice(itertools.chain(self._in_trouble, others), self._most if counts else 0)
+        chosen = [self._snapshots[uid].shown() for uid in uids]
         yield from (jobs, failing)
 
         for about, value in (
@@ -93,6 +76,12 @@ class Gauges:
         for state, _ in chosen:
             info.add_metric([state.namespace, state.name, phase(state), _reason(state)], 1)
         yield info
+
+
+def _group(snapshot: Snapshot | None) -> _Group | None:
+    if snapshot is None or not snapshot.served:
+        return None
+    return snapshot.state.namespace, phase(snapshot.state), is_unhealthy(snapshot.state)
 
 
 def _family(about: tuple[str, str, list[str]]) -> GaugeMetricFamily:

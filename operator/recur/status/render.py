@@ -1,11 +1,11 @@
 """A job's status and events, from its state. Pure."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from recur.api import RESUME_REQUESTED_AT
 from recur.api.status import RECENT, ActiveRun, Condition, Phase, RecentRun, RunRequest, Status
 from recur.api.values import stamp
+from recur.events import Event
 from recur.job import Job
 from recur.model import State, run_id
 from recur.policy.health import health_of
@@ -18,12 +18,6 @@ _ENDINGS = {
     "StateLost": "Its time passed while MongoDB's state was lost; whether it ran is unknown",
     "SeriesEnded": "It has no more occurrences",
 }
-
-
-class Event(NamedTuple):
-    type: str
-    reason: str
-    message: str
 
 
 def phase(state: State) -> Phase:
@@ -43,7 +37,13 @@ def newest(*sources: Iterable[RecentRun]) -> tuple[RecentRun, ...]:
 
 
 def render(
-    job: Job, state: State, next_start: float | None, recent: tuple[RecentRun, ...], old: Status, now: float
+    job: Job,
+    state: State,
+    next_start: float | None,
+    recent: tuple[RecentRun, ...],
+    old: Status,
+    now: float,
+    install: str,
 ) -> Status:
     shown, health = phase(state), health_of(state)
     result = None
@@ -91,6 +91,7 @@ def render(
         ),
         last_handled_run_request=state.handled_run,
         last_handled_resume_request=state.handled_resume,
+        served_by=install,
         conditions=tuple(conditions),
     )
 

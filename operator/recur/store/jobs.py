@@ -1,5 +1,6 @@
 """The `jobs` collection: one document for each job, changed only by compare-and-swap."""
 
+import sys
 from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import NamedTuple
 
@@ -11,14 +12,20 @@ from recur import log
 from recur.model import State
 from recur.store.database import Database, Document, only_duplicates, until_acknowledged
 
+_STATE = {"definition": False}
+_COMMON = ("namespace", "served_by", "schedule", "timing")  # many jobs have the same, so they share one copy
+
 
 class Change(NamedTuple):
     uid: str
     expected: str | None  # the revision that must be there; None if no document may be
     state: State | None  # None deletes
+    definition: Document | None = None  # for people who read the database; Recur never reads it back
 
 
 class JobStore:
+    """Reads and writes jobs' states."""
+
     def __init__(self, database: Database) -> None:
         self._jobs = database["jobs"]
 
@@ -61,19 +68,19 @@ class JobStore:
         """The documents of those jobs, but for any that are still at one of the given revisions."""
         query = {"_id": {"$in": list(uids)}, "rev": {"$nin": list(unless_at)}}
         found = await until_acknowledged(
-            "read jobs", lambda: self._jobs.find(query, batch_size=5000).to_list()
+            "read jobs", lambda: self._jobs.find(query, _STATE, batch_size=5000).to_list()
         )
         return {document["_id"]: _state(document) for document in found}
 
     async def scan(self) -> AsyncIterator[list[State]]:
-        async for page in self._pages(None):
+        async for page in self._pages(_STATE):
             yield [_state(document) for document in page]
 
     async def revisions(self) -> AsyncIterator[dict[str, object]]:
         async for page in self._pages({"rev": True}):
             yield {document["_id"]: document.get("rev") for document in page}
 
-    async def _pages(self, projection: Document | None) -> AsyncIterator[list[Document]]:
+    async def _pages(self, projection: Document) -> AsyncIterator[list[Document]]:
         after = ""
 
         async def page() -> list[Document]:
@@ -92,12 +99,19 @@ def _write(change: Change) -> InsertOne[Document] | ReplaceOne[Document] | Delet
     if change.state is None:
         return DeleteOne(expected)
     document = msgspec.to_builtins(change.state)
+    if change.definition:
+        document["definition"] = change.definition
     return InsertOne(document) if change.expected is None else ReplaceOne(expected, document)
 
 
 def _state(document: Document) -> State:
     try:
-        return msgspec.convert(document, State)
+        state = msgspec.convert(document, State)
     except msgspec.ValidationError as error:
         log.warning("A job's document is damaged and will be rebuilt", uid=document["_id"], error=str(error))
-        return State(document["_id"], "", "", rev=document.get("rev", ""))  # of no era, so it counts as lost
+        return State(
+            document["_id"], "", "", rev=document.get("rev", "")
+        )  # of no epoch, so it counts as lost
+    for field in _COMMON:
+        setattr(state, field, sys.intern(getattr(state, field)))
+    return state

@@ -1,4 +1,4 @@
-"""The `meta` collection's one document: the format, whose database it is, its era, and the heartbeats."""
+"""The `meta` collection's one document: the format, whose database it is, its epoch, and the heartbeats."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -15,12 +15,14 @@ _ID = {"_id": "recur"}
 
 class Meta(NamedTuple):
     install: str  # the UID of the Lease of the install that uses this database
-    era: int  # grows each time the database is found emptied or restored
+    epoch: int  # grows each time the database is found emptied or restored
     beat: int  # grows with every heartbeat, so a lower one gives a restore away
     heard: dict[str, float]  # each process's last heartbeat, by MongoDB's clock
 
 
 class MetaStore:
+    """Reads and writes that document. Each write names its precondition."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._meta = database["meta"]
@@ -47,9 +49,9 @@ class MetaStore:
         now: float = (await self._database.command("hello"))["localTime"].timestamp()
         return now
 
-    async def create_if_absent(self, install: str, era: int) -> None:
+    async def create_if_absent(self, install: str, epoch: int) -> None:
         try:
-            await self._meta.insert_one(_ID | {"format": FORMAT, "install": install, "era": era, "beat": 0})
+            await self._meta.insert_one(_ID | {"format": FORMAT, "install": install, "era": epoch, "beat": 0})
         except DuplicateKeyError:
             return
 
@@ -58,7 +60,7 @@ class MetaStore:
             _ID | {"install": seen.install, "beat": seen.beat}, {"$set": {"install": install}}
         )
 
-    async def begin_era_if_in(self, old: int, new: int) -> None:
+    async def begin_epoch_if_in(self, old: int, new: int) -> None:
         await self._meta.update_one(_ID | {"era": old}, {"$set": {"era": new}})
 
     async def forget(self, process: str) -> None:

@@ -16,6 +16,8 @@ _LAST_DATE = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
 class RunStore:
+    """Writes records, and reads a job's newest."""
+
     def __init__(self, database: Database, retention: float, failure_retention: float) -> None:
         self._runs = database["runs"]
         self._retention, self._failure_retention = retention, failure_retention
@@ -78,7 +80,7 @@ def document(uid: str, record: Record) -> Document:
         "namespace": namespace,
         "name": name,
         "sequence": record.sequence,
-        "runId": record.attempt and run_id(uid, record.scheduled, record.request),
+        "runId": run_id(uid, record.scheduled, record.request) if record.attempt or record.final else None,
         "attempt": record.attempt,
         "trigger": record.trigger,
         "request": record.request,
@@ -93,6 +95,7 @@ def document(uid: str, record: Record) -> Document:
         "httpStatus": record.http_status,
         "response": record.response,
         "objectName": record.object_name,
+        "final": record.final or None,
         "count": record.count,
         "lastScheduledTime": last and _date(last),
     }

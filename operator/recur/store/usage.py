@@ -21,6 +21,8 @@ class Stored(NamedTuple):
 
 
 class HistoryUsage:
+    """The queries with which history is kept within its size."""
+
     def __init__(self, database: Database) -> None:
         self._runs = database["runs"].with_options(read_concern=ReadConcern())
 

@@ -1,0 +1,1 @@
+"""The attempts of this process. They outlive its terms as leader."""

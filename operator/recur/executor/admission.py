@@ -1,0 +1,153 @@
+"""The one way in which a run gets to start. Pure.
+
+A permit waits until its run is near, then until it is due, then in the limiter until there is room. The run
+is claimed on the way: when it is near, if nothing but an edit could stop it, and otherwise when it has room.
+"""
+
+import heapq
+import itertools
+from collections.abc import Callable
+from typing import NamedTuple
+
+from recur.job import Job
+from recur.model import Run
+from recur.policy.decide import NEVER, Permission
+from recur.policy.limiter import ConcurrencyLimiter, Order, Ticket
+
+# A run is near by about twice the time that the claims of its second take to write, and no sooner:
+# if the leader dies after a claim, the run waits for its takeover.
+_LEAD, _LEAD_PER_RUN, _LONGEST_LEAD = 0.25, 0.0004, 8
+# The work of one step, so that a burst leaves time for other namespaces, the watch and the Lease.
+_NEARED_PER_STEP, _QUEUED_PER_STEP, _GRANTED_PER_STEP = 500, 256, 32
+
+
+class Permit:
+    """One run's way to starting, and then its room until it has ended."""
+
+    __slots__ = (
+        "claimable_ahead",
+        "destination",
+        "job",
+        "near",
+        "released",
+        "run",
+        "since",
+        "ticket",
+        "token",
+    )
+
+    def __init__(self, job: Job, run: Run, claimable_ahead: bool, destination: str | None = None) -> None:
+        self.job, self.run, self.claimable_ahead, self.destination = job, run, claimable_ahead, destination
+        self.since = run.due  # from when the job has waited for room
+        self.near = self.released = False
+        self.ticket: Ticket[Permit] | None = None
+        self.token: str | None = None  # of its attempt, once the claim is stored
+
+    @property
+    def has_room(self) -> bool:
+        return self.ticket is not None and self.ticket.granted
+
+    @property
+    def permission(self) -> Permission | None:
+        has_room = self.has_room
+        return (
+            Permission(self.run.due, has_room) if has_room or (self.near and self.claimable_ahead) else None
+        )
+
+
+class Step(NamedTuple):
+    to_claim_ahead: list[Permit]
+    granted: list[Permit]
+    unfinished: bool
+
+
+class Admission:
+    """Moves permits along as time passes and room comes free."""
+
+    def __init__(self, limiter: ConcurrencyLimiter[Permit], destination_of: Callable[[Job], str]) -> None:
+        self.limiter, self._destination_of = limiter, destination_of
+        self._later: dict[int, dict[Permit, None]] = {}  # by the second in which they are due
+        self._checked = 0  # no earlier second is among those
+        self._nearing: list[Permit] = []
+        self._near: dict[str, list[tuple[float, Order, int, Permit]]] = {}  # a heap for each namespace
+        self._serial = itertools.count()
+        self.near_count = 0
+        self.first_due = NEVER  # among those that are near
+
+    def enter(self, permit: Permit, now: float) -> None:
+        if permit.run.due <= now:
+            permit.claimable_ahead = False
+            self._bring_near(permit, 0)  # all that are overdue go by priority
+        else:
+            self._later.setdefault(int(permit.run.due), {})[permit] = None
+            self._checked = min(self._checked, int(now))
+
+    def release(self, permit: Permit) -> None:
+        """Gives up whatever the permit has: its place or its room."""
+        permit.released = True
+        if permit.ticket:
+            self.limiter.give_back(permit.ticket)
+            permit.ticket = None
+        elif not permit.near and (crowd := self._later.get(second := int(permit.run.due))):
+            crowd.pop(permit, None)
+            if not crowd:
+                del self._later[second]
+
+    def step(self, now: float) -> Step:
+        ahead = self._near_some(now)
+        self._queue_some(now)
+        granted = [
+            ticket.holder for ticket in itertools.islice(iter(self.limiter.take, None), _GRANTED_PER_STEP)
+        ]
+        return Step(ahead, granted, len(granted) == _GRANTED_PER_STEP or bool(self._nearing))
+
+    def next_time(self, now: float) -> float:
+        return min([self.first_due, *(at for _, at in self._nearing_times(now))])
+
+    def _nearing_times(self, now: float) -> list[tuple[int, float]]:
+        seconds = range(self._checked, int(now) + _LONGEST_LEAD + 2)
+        later = self._later
+        return [
+            (second, second - min(_LEAD + _LEAD_PER_RUN * len(later[second]), _LONGEST_LEAD))
+            for second in (seconds if len(seconds) < len(later) else later)
+            if second in later and second in seconds
+        ]
+
+    def _near_some(self, now: float) -> list[Permit]:
+        for second, at in self._nearing_times(now):
+            if at <= now:
+                self._nearing += self._later.pop(second)
+        self._checked = int(now)
+        some = [permit for permit in self._nearing[-_NEARED_PER_STEP:] if not permit.released]
+        del self._nearing[-_NEARED_PER_STEP:]  # the newest first, so that they do not wait behind a crowd
+        for permit in some:
+            self._bring_near(permit, permit.run.due)
+            if permit.claimable_ahead and self.limiter.crowded(self._destination_of(permit.job)):
+                permit.claimable_ahead = False  # the claim would only wait, and be given back
+        return [permit for permit in some if permit.claimable_ahead]
+
+    def _bring_near(self, permit: Permit, at: float) -> None:
+        job, permit.near = permit.job, True
+        order = -job.spec.priority if job.spec else 0, permit.run.scheduled, job.name
+        heapq.heappush(self._near.setdefault(job.namespace, []), (at, order, next(self._serial), permit))
+        self.near_count += 1
+        self.first_due = min(self.first_due, at)
+
+    def _queue_some(self, now: float) -> None:
+        if self.first_due > now:
+            return
+        self.first_due = NEVER
+        for namespace, heap in list(self._near.items()):
+            for _ in range(_QUEUED_PER_STEP):
+                if not heap or heap[0][0] > now:
+                    break
+                _, order, _, permit = heapq.heappop(heap)
+                self.near_count -= 1
+                if not permit.released:
+                    destination = permit.destination or self._destination_of(permit.job)
+                    permit.ticket = Ticket(permit, namespace, destination, order, permit.since)
+                    self.limiter.offer(permit.ticket)
+            if heap:
+                self.first_due = min(self.first_due, heap[0][0])
+            else:
+                del self._near[namespace]

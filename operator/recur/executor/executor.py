@@ -1,0 +1,285 @@
+"""Carries out this process's attempts: at their time, when there is room, and only if they still should."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Iterator
+
+from msgspec.structs import replace
+
+from recur import log, metrics, report
+from recur.actions.base import API_SERVER, CREATES_IN_FLIGHT, Action, Ended
+from recur.api.values import seconds
+from recur.clock import Clock
+from recur.controller.view import View
+from recur.executor.admission import Admission, Permit
+from recur.executor.attempt import Phase, RunningAttempt
+from recur.executor.permits import Permits
+from recur.job import Job
+from recur.kube.client import ApiError
+from recur.membership.health import ReplicaHealth
+from recur.messages import AttemptChanged, AwaitedAttemptChanged, ClaimAhead, RoomGranted
+from recur.model import UNSENT, Attempt, Result, State
+from recur.policy.claim import HOLD
+from recur.policy.decide import NEVER, Local
+from recur.policy.effects import REPLACED, Start
+from recur.policy.limiter import ConcurrencyLimiter
+from recur.settings import Settings
+from recur.tasks import Alarm
+from recur.workqueue import WorkQueue
+
+_BURST_ABOVE = 100  # runs that wait for room
+_BURST_LINGERS = 0.15  # seconds after a start from such a crowd: long enough for its last ones to arrive
+_CHECK_EVERY = 0.5  # seconds between looks at the deadlines
+_PATIENCE = 240  # seconds, besides a request's timeout; each step of an action has a much shorter limit
+_OVERDUE = Result("Failed", "Timeout", "The attempt did not end in time, and was given up", transient=True)
+_OUTLASTED = Result("Interrupted", "DrainTimeout", "Its replica had to stop; the request may have arrived")
+_CUT_OFF = Result("Interrupted", "NoNetwork", "Its replica was cut off; the request may have arrived")
+ActionOf = Callable[[Job, Attempt | None], Action]
+
+
+class Executor:
+    """Holds the running attempts. It writes no state: it tells the reconciler when one has changed."""
+
+    def __init__(
+        self,
+        view: View,
+        action_of: ActionOf,
+        health: ReplicaHealth,
+        queue: WorkQueue,
+        settings: Settings,
+        clock: Clock,
+    ) -> None:
+        self._view, self._action_of, self._health = view, action_of, health
+        self._queue, self._clock = queue, clock
+        self.limiter: ConcurrencyLimiter[Permit] = ConcurrencyLimiter(
+            settings.max_in_flight,
+            settings.max_in_flight_per_namespace,
+            settings.max_in_flight_per_destination,
+            {API_SERVER: CREATES_IN_FLIGHT},
+        )
+        self._admission = Admission(self.limiter, lambda job: action_of(job, None).destination(job))
+        self._alarm = Alarm()
+        self.permits = Permits(self._admission, self._alarm, clock)
+        self._attempts: dict[str, dict[str, RunningAttempt]] = {}  # by the job's UID, then by token
+        self._tasks: set[asyncio.Task[None]] = set()  # the event loop keeps only weak references
+        self._burst_until = 0.0
+
+    @property
+    def idle(self) -> bool:
+        return not self._attempts
+
+    def attempts(self) -> Iterator[RunningAttempt]:
+        return (running for of_job in list(self._attempts.values()) for running in list(of_job.values()))
+
+    def attempts_of(self, uid: str) -> list[RunningAttempt]:
+        return list(self._attempts[uid].values()) if uid in self._attempts else []
+
+    def burst_in_progress(self) -> bool:
+        """A burst is being sent, or is about to be. Whatever can wait should."""
+        if self._clock.monotonic() < self._burst_until:
+            return True
+        admission = self._admission
+        return admission.near_count > 20 * _BURST_ABOVE and admission.first_due - self._clock.now() < 0.2
+
+    def progress(self, uid: str) -> Local:
+        """How the job's attempts stand, after giving back the claims that an edit has overtaken."""
+        held = self.attempts_of(uid)
+        if not held:
+            return Local()
+        for running in held:
+            if running.can_be_given_back and running.job is not self._view.jobs.get(uid):
+                self._finish(running, UNSENT)
+        return Local(
+            own=[each.attempt.token for each in held],
+            running=[each.attempt.token for each in held if each.started and not each.result],
+            results={each.attempt.token: each.result for each in held if each.result},
+            created={each.attempt.token: each.created for each in held if each.created},
+            stuck={each.attempt.token: each.stuck for each in held if each.created},
+            sent_as=held[-1].job,
+        )
+
+    def start(self, job: Job, state: State, claim: Start, permit: Permit, streak: int) -> None:
+        """Takes on a claim that MongoDB holds. `streak` is the heartbeat's when it was decided."""
+        running = self._add(job, claim.attempt, streak)
+        running.send_by, running.permit, permit.token = claim.send_by, permit, claim.attempt.token
+        running.awaited_from = 0 if state.key else state.next or NEVER
+        if permit.has_room:
+            self._launch(running)
+        else:
+            with contextlib.suppress(Exception):  # the action will meet it again, and report it
+                running.prepared = running.action.prepare(job, claim.attempt.run)
+
+    def resume(self, job: Job, attempt: Attempt, streak: int) -> None:
+        running = self._add(job, attempt, streak)
+        running.awaited_from = 0
+        if attempt.object:
+            self._launch(running)
+        else:  # looking for its object is a call like a create, so it waits for room like one
+            permit = running.permit = Permit(job, attempt.run, False, API_SERVER)
+            permit.token = attempt.token
+            self._admission.enter(permit, self._clock.now())
+            self._alarm.ring()
+
+    def cancel(self, uid: str, token: str, result: Result) -> None:
+        """Does nothing until there is a request to cut off or an object to delete."""
+        running = self._attempts.get(uid, {}).get(token)
+        if running and running.phase is (Phase.FOLLOWING if running.attempt.creates else Phase.SENT):
+            self._interrupt(running, result)
+
+    def show_edit(self, job: Job, token: str, may_replace: bool) -> None:
+        if running := self._attempts.get(job.uid, {}).get(token):
+            running.show_edit(job, may_replace)
+
+    def retain(self, uid: str, state: State | None, leading: bool = True) -> None:
+        """Lets go of the attempts that the stored state lacks: they are recorded, or were taken over.
+
+        A replica that does not lead also lets go of recorded objects, which the leader follows.
+        """
+        for running in self.attempts_of(uid):
+            token = running.attempt.token
+            stored = next((a for a in state.attempts if a.token == token), None) if state else None
+            if stored is None or (stored.object and running.created and not leading):
+                self._remove(running)
+
+    def abandon(self) -> None:
+        """The time to drain is up."""
+        for running in self.attempts():
+            if running.can_be_given_back:
+                self._finish(running, UNSENT)
+            elif not running.attempt.creates:
+                self.cancel(running.job.uid, running.attempt.token, _OUTLASTED)
+
+    async def run(self) -> None:
+        checked = 0.0
+        while True:
+            now, monotonic = self._clock.now(), self._clock.monotonic()
+            if monotonic - checked >= _CHECK_EVERY:
+                checked = monotonic
+                self._keep_deadlines(now, monotonic)
+            step = self._admission.step(now)
+            for permit in step.to_claim_ahead:
+                self._queue.put(ClaimAhead(permit.job.namespace, permit.job.uid))
+            if step.granted and len(self.limiter.waiting) > _BURST_ABOVE:
+                self._burst_until = monotonic + _BURST_LINGERS
+            for permit in step.granted:
+                if permit.token:
+                    self._launch(self._attempts[permit.job.uid][permit.token])
+                elif self.permits.is_unused(permit):  # if not, its claim is being written
+                    self._queue.put(RoomGranted(permit.job.namespace, permit.job.uid))
+            rest = 0 if step.unfinished else self._admission.next_time(now) - self._clock.now()
+            await self._alarm.sleep(min(rest, _CHECK_EVERY if self._attempts else 1))
+
+    def may_send(self, running: RunningAttempt) -> bool:
+        """The last check before a send: only the connection is awaited after this."""
+        now, health, run = self._clock.now(), self._health, running.attempt.run
+        if not (
+            run.due <= now < running.send_by
+            and self._view.jobs.get(running.job.uid) is running.job
+            and running.streak == health.heartbeat.streak
+            and self._holds(running)
+            and health.may_send()
+        ):
+            return False
+        running.phase, running.started = Phase.SENT, now
+        metrics.LATENESS.observe(now - run.due)
+        self._announce(running, now)
+        return True
+
+    def follows(self, running: RunningAttempt) -> None:
+        running.phase, running.deadline = Phase.FOLLOWING, NEVER  # a Job may run for days
+        running.started = running.started or running.attempt.running_since
+        self._release_permit(running)  # following costs nothing, so it takes no room
+        if not self._holds(running):  # it was taken over meanwhile, and its new owner follows the object
+            raise Ended(UNSENT)
+        self._announce(running, self._clock.now())
+
+    def _keep_deadlines(self, now: float, monotonic: float) -> None:
+        for running in self.attempts():
+            if running.phase is Phase.WAITING:
+                clock_set_back = running.attempt.run.due > now + HOLD
+                if running.can_be_given_back and (now >= running.send_by or clock_set_back):
+                    self._finish(running, UNSENT)
+            elif monotonic >= running.deadline:
+                self._interrupt(running, _OVERDUE)
+
+    def _add(self, job: Job, attempt: Attempt, streak: int) -> RunningAttempt:
+        running = RunningAttempt(self, job, attempt, self._action_of(job, attempt), streak)
+        self._attempts.setdefault(job.uid, {})[attempt.token] = running
+        return running
+
+    def _holds(self, running: RunningAttempt) -> bool:
+        return running.attempt.token in self._attempts.get(running.job.uid, ())
+
+    def _launch(self, running: RunningAttempt) -> None:
+        running.phase = Phase.PREPARING
+        if not running.attempt.object:
+            http = running.job.spec.http if running.job.spec else None
+            running.deadline = self._clock.monotonic() + _PATIENCE + (seconds(http.timeout) if http else 0)
+        running.task = asyncio.create_task(self._perform(running))
+        self._tasks.add(running.task)
+
+    def _interrupt(self, running: RunningAttempt, result: Result) -> None:
+        if running.task and running.cancelled_with is None:
+            running.cancelled_with, running.deadline = result, NEVER
+            running.task.cancel()
+
+    async def _perform(self, running: RunningAttempt) -> None:
+        action, task = running.action, running.task
+        try:
+            result = await (action.resume(running) if running.attempt.adopted else action.start(running))
+        except Ended as ended:
+            result = ended.result
+        except asyncio.CancelledError:
+            if running.cancelled_with is None:
+                raise
+            result = await _after_cancel(running, running.cancelled_with)
+        except Exception as error:  # a fault of ours must not take other jobs with it
+            log.crash("An attempt failed inside the operator", error, uid=running.job.uid)
+            result = Result("Failed", "InternalError", "The operator failed; see its log")
+        finally:
+            self._tasks.discard(task)
+        if result.transient and not result.http_status and self._health.cut_off():
+            result = _CUT_OFF  # nothing else answers either, so the receiver is not to blame
+        self._finish(running, result)
+
+    def _finish(self, running: RunningAttempt, result: Result) -> None:
+        self._release_permit(running)
+        now, attempt = self._health.now(), running.attempt
+        if result is not UNSENT:
+            started = running.started or (attempt.running_since if attempt.adopted else None)
+            result = replace(result, started=started, ended=result.ended or now)
+            report.own_attempt(running.job, attempt.run, result, running.action.name)
+        running.phase, running.deadline, running.result = Phase.FINISHED, NEVER, result
+        running.prepared = running.task = None
+        if self._holds(running):
+            self._announce(running, NEVER if result is UNSENT else now)
+
+    def _announce(self, running: RunningAttempt, now: float) -> None:
+        job = running.job
+        awaited = now >= running.awaited_from and self._health.may_send()
+        self._queue.put((AwaitedAttemptChanged if awaited else AttemptChanged)(job.namespace, job.uid))
+
+    def _remove(self, running: RunningAttempt) -> None:
+        uid = running.job.uid
+        del self._attempts[uid][running.attempt.token]
+        if not self._attempts[uid]:
+            del self._attempts[uid]
+        if running.phase is Phase.FOLLOWING and running.task:
+            running.task.cancel()
+        elif running.phase is Phase.WAITING:
+            self._release_permit(running)
+        # Otherwise a request that has left may finish, and keeps its room until then.
+
+    def _release_permit(self, running: RunningAttempt) -> None:
+        if running.permit:
+            self.permits.release(running.permit)
+            running.permit = None
+
+
+async def _after_cancel(running: RunningAttempt, result: Result) -> Result:
+    if result is REPLACED and running.created:
+        try:
+            await running.action.cancel(running.job, running.created)
+        except (ApiError, Ended) as error:
+            return replace(result, message=f"{result.message}, but its object could not be deleted: {error}")
+    return result

@@ -1,0 +1,57 @@
+"""A queue in which no namespace waits behind another's backlog."""
+
+from collections import OrderedDict
+from collections.abc import Hashable
+from typing import Generic, TypeVar
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+
+class FairQueue(Generic[K, V]):
+    """Namespaces take turns, and each one's items go in their order.
+
+    A key is queued once: a newer value takes the older one's place. So the keys bound its length.
+    """
+
+    def __init__(self) -> None:
+        self._queues: OrderedDict[str, OrderedDict[K, tuple[V, float]]] = OrderedDict()
+
+    def __bool__(self) -> bool:
+        return bool(self._queues)
+
+    def put(self, namespace: str, key: K, value: V, now: float) -> None:
+        queue = self._queues.get(namespace)
+        if queue is None:
+            queue = self._queues[namespace] = OrderedDict()
+        old = queue.get(key)
+        queue[key] = value, old[1] if old else now
+
+    def pop(self, newest: bool = False) -> tuple[V, float]:
+        """The next value, and when its key was queued."""
+        namespace, queue = next(iter(self._queues.items()))
+        found = queue.popitem(last=newest)[1]
+        if queue:
+            self._queues.move_to_end(namespace)
+        else:
+            del self._queues[namespace]
+        return found
+
+    def next_since(self) -> float:
+        """When the key that `pop` would take was queued."""
+        return next(iter(next(iter(self._queues.values())).values()))[1]
+
+    def discard(self, namespace: str, key: K) -> None:
+        queue = self._queues.get(namespace)
+        if queue and queue.pop(key, None) and not queue:
+            del self._queues[namespace]
+
+    def queued(self) -> list[tuple[str, K]]:
+        return [(namespace, key) for namespace, queue in self._queues.items() for key in queue]
+
+    def wait(self, now: float) -> float:
+        """How long the oldest key has waited."""
+        return now - min((next(iter(queue.values()))[1] for queue in self._queues.values()), default=now)
+
+    def clear(self) -> None:
+        self._queues.clear()

@@ -1,0 +1,1 @@
+"""Records on their way from jobs' documents to whatever consumes them."""

@@ -1,0 +1,54 @@
+"""The calls with which an install gives up a job that it no longer selects."""
+
+from recur import api, log
+from recur.kube.client import MERGE_PATCH, ApiError, Kube, path
+from recur.model import State
+from recur.policy.ownership import RELEASED, Whereabouts, pack
+from recur.settings import Settings
+
+_UNSERVED = "No install serves the job, because none has selected it since its labels changed"
+
+
+async def locate(kube: Kube, state: State, settings: Settings) -> Whereabouts | None:
+    """Why the view lacks a job: a watch reports one that it no longer selects as deleted.
+
+    None if this install does select it, and so the view is behind.
+    """
+    try:
+        where = path(api.API_VERSION, api.PLURAL, state.namespace, state.name)
+        found = await kube.request("GET", where)
+    except ApiError as error:
+        if error.retryable:
+            raise
+        return Whereabouts("Deleted")  # a namespace takes the rights to it along when it goes
+    metadata, status = found["metadata"], found.get("status") or {}
+    if metadata["uid"] != state.uid or metadata.get("deletionTimestamp"):
+        return Whereabouts("Deleted")
+    if not settings.namespaces or state.namespace in settings.namespaces:
+        query = {"labelSelector": settings.label_selector, "fieldSelector": f"metadata.name={state.name}"}
+        if (await kube.request("GET", path(api.API_VERSION, api.PLURAL, state.namespace), params=query))[
+            "items"
+        ]:
+            return None
+    if status.get("handover") or status.get("servedBy", state.served_by) != state.served_by:
+        return RELEASED
+    if status.get("wantedBy"):  # or the next install would take this one for dead
+        unasked = {"metadata": {"resourceVersion": metadata["resourceVersion"]}, "status": {"wantedBy": None}}
+        answer = await kube.request("PATCH", f"{where}/status", unasked, content_type=MERGE_PATCH)
+        metadata = answer["metadata"]
+    return Whereabouts("Unselected", metadata["resourceVersion"])
+
+
+async def release(kube: Kube, state: State, resource_version: str) -> Whereabouts | None:
+    """None if the job has changed since it was located, and so may be selected again."""
+    status = {"servedBy": None, "wantedBy": None, "handover": pack(state), "message": _UNSERVED}
+    patch = {"metadata": {"resourceVersion": resource_version}, "status": status | {"nextRunTime": None}}
+    where = path(api.API_VERSION, api.PLURAL, state.namespace, state.name)
+    try:
+        await kube.request("PATCH", f"{where}/status", patch, content_type=MERGE_PATCH, metadata_only=True)
+    except ApiError as error:
+        if error.status not in (404, 409):
+            raise
+        return None
+    log.info("Handed over", job=f"{state.namespace}/{state.name}")
+    return RELEASED

@@ -1,0 +1,55 @@
+"""One term as leader, with the services that begin and end with it."""
+
+import asyncio
+
+from recur import log
+from recur.actions.registry import Actions
+from recur.kube.client import Kube
+from recur.liveness import Liveness
+from recur.scheduler.dispatcher import Dispatcher
+from recur.scheduler.maintenance import Maintenance
+from recur.scheduler.parts import Parts
+from recur.scheduler.reconciler import Reconciler
+from recur.scheduler.resync import Resync
+from recur.scheduler.snapshot import Snapshot
+from recur.status.contest import Contest
+from recur.status.gauges import Gauges
+from recur.status.writer import StatusWriter
+from recur.store.runs import RunStore
+from recur.tasks import run_together
+
+
+class Term:
+    """Starts from what MongoDB and the view hold. Nothing of it is carried into the next term."""
+
+    def __init__(self, parts: Parts, kube: Kube, actions: Actions, runs: RunStore) -> None:
+        self._parts, self.number = parts, parts.health.elector.term
+        snapshots: dict[str, Snapshot] = {}
+        self._maintenance = Maintenance(parts, snapshots, kube, actions)
+        self._resync = Resync(parts, snapshots, runs)
+        dispatcher = Dispatcher(parts, self._maintenance)
+        self.reconciler = Reconciler(parts, self.number, snapshots, dispatcher, self._resync)
+        self.status = StatusWriter(parts, self.number, snapshots, kube, runs)
+        self.gauges = Gauges(snapshots, parts.settings.max_job_metrics)
+        self._contest = Contest(parts, snapshots, kube)
+
+    async def run(self, liveness: Liveness) -> None:
+        """Until it is cancelled. Call `close` afterwards."""
+        monotonic = self._parts.clock.monotonic
+        began = monotonic()
+        await self._resync.ensure_indexes()
+        await self.reconciler.load()
+        self.gauges.count_all()
+        log.info("Firing", jobs=len(self._parts.view.jobs), loadedInMs=round((monotonic() - began) * 1000))
+        try:
+            await run_together(
+                self.reconciler.run([self.status, self.gauges], liveness),
+                self._resync.run(),
+                self.status.run(),
+                self._contest.run(),
+            )
+        finally:
+            liveness.forget("reconciler")
+
+    async def close(self) -> None:
+        await asyncio.gather(self.reconciler.close(), self._maintenance.close())

@@ -1,0 +1,158 @@
+"""The reconciler and the executor together, in virtual time."""
+
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+
+from e2e.harness.space import job_template
+from e2e.simulation import actions
+from e2e.simulation.nemesis import until
+from e2e.simulation.trial import World
+from recur.api.values import instant, stamp
+
+
+class Scene(World):
+    """One replica, whose receiver answers at once."""
+
+    def __init__(self, **settings):
+        super().__init__(seed=1)
+        (self.seat,) = self.install(1, **settings)
+        self.stored = self.databases[0]
+
+    def create(self, name, namespace="shop", slowest=0, failure_rate=0, **spec):
+        self.receivers.lives[f"/{name}"] = SimpleNamespace(slowest=slowest, failure_rate=failure_rate)
+        spec |= {} if "jobTemplate" in spec else {"http": {"url": f"http://receiver/{name}"}}
+        self.call("POST", "", {"metadata": {"name": name}, "spec": spec}, namespace)
+
+    def call(self, method, path, body=None, namespace="shop"):
+        return self.api_server.request(method, f"/namespaces/{namespace}/recurringjobs{path}", body)
+
+    def arrivals(self, name):
+        return [arrival for arrival in self.receivers.arrivals if arrival.path == f"/{name}"]
+
+    def records(self):
+        return [
+            (r.outcome, r.reason, r.final) for of_job in self.stored.runs.values() for r in of_job.values()
+        ]
+
+    def play(self, scenario):
+        self.run(scenario)
+        assert self.log == self.loop.errors == []
+
+
+def test_a_first_run_is_claimed_before_its_instant_and_a_retry_only_once_it_has_room():
+    scene = Scene()
+
+    async def scenario():
+        due = int(scene.now()) + 10
+        scene.create("job", runAt=stamp(due), failure_rate=1, retry={"maxAttempts": 2})
+        claimed = []
+        while len(scene.arrivals("job")) < 2:
+            attempts = [attempt for state in scene.stored.jobs.values() for attempt in state.attempts]
+            claimed += [scene.now() - a.run.due for a in attempts if a.run.attempt > len(claimed)]
+            await asyncio.sleep(0.0005)
+        await asyncio.sleep(1)
+        assert -0.3 < claimed[0] < -0.1 and all(ahead >= 0 for ahead in claimed[1:])
+
+    scene.play(scenario())
+    assert scene.records() == [("Failed", "HTTPStatus", False), ("Failed", "HTTPStatus", True)]
+
+
+def test_nothing_is_sent_and_no_job_is_deleted_until_the_write_has_landed(monkeypatch):
+    scene, cancelled = Scene(), []
+
+    async def cancel(_, job, created):
+        cancelled.append(scene.now())
+
+    async def follow_for_ever(_, work):
+        work.follow(actions.ObjectRef("batch/v1", "Job", "made"))
+        await asyncio.sleep(1000)
+
+    monkeypatch.setattr(actions.Create, "cancel", cancel, raising=False)
+    monkeypatch.setattr(actions.Create, "resume", follow_for_ever)
+
+    async def scenario():
+        scene.create("made", schedule="@every 20s", concurrencyPolicy="Replace", jobTemplate=job_template())
+        scene.create("sent", schedule="@every 20s")
+        await asyncio.sleep(37)
+        assert len(scene.arrivals("sent")) == len(scene.receivers.objects) == 1
+        scene.mongodb.down = True
+        scene.call("PATCH", "/made", {"spec": {"schedule": "@every 1s"}})
+        await asyncio.sleep(4)
+        assert len(scene.arrivals("sent")) == 1 and not cancelled
+        scene.mongodb.down = False
+        assert await until(lambda: len(scene.arrivals("sent")) == 2 and cancelled, 3)
+
+    scene.play(scenario())
+
+
+def test_an_action_that_never_returns_is_given_up_and_frees_its_key(monkeypatch):
+    scene, start = Scene(), actions.Request.start
+
+    async def hang_once(self, work):
+        return await (asyncio.Event().wait() if work.job.name == "first" else start(self, work))
+
+    monkeypatch.setattr(actions.Request, "start", hang_once)
+
+    async def scenario():
+        for name in ("first", "second"):
+            scene.create(
+                name, runAt=stamp(int(scene.now()) + 5), concurrencyKey="k", retry={"maxAttempts": 1}
+            )
+        assert await until(lambda: scene.arrivals("second"), 400)
+
+    scene.play(scenario())
+    assert ("Failed", "Timeout", True) in scene.records()
+
+
+@pytest.mark.parametrize(
+    "load", [{}, {"concurrencyKey": "k"}, {"failure_rate": 1, "retry": {"initialDelay": "1s"}}]
+)
+def test_a_canary_waits_behind_no_queue_of_another_namespace(load):
+    """Each callback and each call takes virtual time, so waiting in any queue would show."""
+    scene = Scene()
+
+    async def scenario():
+        scene.create("canary", "quiet", schedule="@every 1s")
+        await until(lambda: scene.arrivals("canary"), 10)
+        for number in range(3000):
+            scene.create(f"job-{number}", runAt=stamp(int(scene.now()) + 3), **load)
+        await asyncio.sleep(12)
+
+    scene.play(scenario())
+    assert len(scene.receivers.arrivals) > 500
+    lateness = [arrival.at - instant(arrival.scheduled) for arrival in scene.arrivals("canary")[1:]]
+    assert len(lateness) >= 11 and max(lateness) < 0.05
+
+
+def test_overdue_runs_start_by_priority_after_a_restart():
+    scene = Scene(max_in_flight_per_destination=1)
+
+    async def scenario():
+        for number in range(20):
+            scene.create(str(number), runAt=stamp(int(scene.now()) + 30 + number % 3), priority=number)
+        await asyncio.sleep(10)
+        await scene.seat.terminate()
+        await asyncio.sleep(60)
+        scene.seat.start()
+        await asyncio.sleep(10)
+
+    scene.play(scenario())
+    assert [arrival.path for arrival in scene.receivers.arrivals] == [f"/{n}" for n in reversed(range(20))]
+
+
+def test_a_job_that_the_view_has_yet_to_show_is_not_taken_for_deleted():
+    scene = Scene()
+
+    async def scenario():
+        scene.create("job", schedule="@every 1s", missedRunPolicy="RunAll")
+        await asyncio.sleep(5)
+        view = scene.seat.replica._parts.view
+        view.remove_job(next(iter(view.jobs)))
+        await asyncio.sleep(5)
+        scene.call("PATCH", "/job", {"metadata": {"annotations": {"a": "b"}}})
+        await asyncio.sleep(10)
+
+    scene.play(scenario())
+    assert set(scene.records()) == {("Succeeded", "Succeeded", True)} and len(scene.records()) >= 17
