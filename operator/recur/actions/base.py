@@ -32,25 +32,36 @@ class Work(Protocol):
 
 
 class Action:
+    """One kind of work that a job can do. `start` and `resume` return its result, or raise Ended."""
+
     name: str
 
     def destination(self, job: Job) -> str:
+        """Names the receiver, so that the attempts in flight to each one can be limited."""
         return API_SERVER
 
     def prepare(self, job: Job, run: Run) -> object:
-        """Does ahead of time what can be done without waiting. `perform` finds it in `work.prepared`."""
+        """Does ahead of time what can be done without waiting. `start` finds it in `work.prepared`."""
 
-    async def perform(self, work: Work) -> Result:
+    async def start(self, work: Work) -> Result:
+        """Carries out a new attempt to its end."""
         raise NotImplementedError
 
+    async def resume(self, work: Work) -> Result:
+        """Follows an attempt that was adopted from another process. It never creates or sends anything.
+
+        Only attempts that create an object are adopted. The result is UNSENT if none was created.
+        """
+        raise NotImplementedError
+
+    async def cancel(self, job: Job, created: ObjectRef) -> None:
+        """Deletes the object that an attempt left running."""
+
     def edited(self, work: Work) -> None:
-        """`work.latest` or `work.may_replace` has changed."""
+        """Is called when `work.latest` or `work.may_replace` has changed."""
 
-    async def discard(self, job: Job, created: ObjectRef) -> None:
-        """Ends what a replaced attempt left running."""
-
-    async def tidy(self, job: Job, in_use: Collection[str]) -> None:
-        """Deletes finished objects past the job's history limits."""
+    async def prune(self, job: Job, in_use: Collection[str]) -> None:
+        """Deletes finished objects past the job's history limits, except for those named in `in_use`."""
 
 
 class Ended(Exception):

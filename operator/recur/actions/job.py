@@ -28,30 +28,39 @@ class JobAction(Action):
         self._connections = Cache(kube.open_connections, 5)
         self._crowd = 0, 0  # the second for which Jobs were last prepared, and how many
 
-    def prepare(self, job: Job, run: Run) -> Object | None:
+    def prepare(self, job: Job, run: Run) -> Object:
         second = int(run.due)
         self._crowd = second, self._crowd[1] + 1 if self._crowd[0] == second else 1
         if self._crowd[1] == CREATES_IN_FLIGHT:
             self._connections.warm(CREATES_IN_FLIGHT)
         return _manifest(job, run)
 
-    async def perform(self, work: Work) -> Result:
+    async def start(self, work: Work) -> Result:
+        return await self._follow(work, await self._create(work))
+
+    async def resume(self, work: Work) -> Result:
+        job = work.job
+        name = object_name(job, work.attempt.run)
+        try:
+            seen = self._watch.result_of_deleted(job.uid, name) or await self._adopt(work, name)
+        except ApiError:  # The Job is known to exist, so it can be followed before it has been read.
+            return await self._follow(work, None)
+        return await self._follow(work, seen) if seen else DELETED
+
+    async def _create(self, work: Work) -> Seen:
+        """Returns only a summary, so that the manifest is not held while the Job runs."""
         job = work.job
         manifest = work.prepared if isinstance(work.prepared, dict) else _manifest(job, work.attempt.run)
-        name, jobs = object_name(job, work.attempt.run), self._jobs(job)
-        follower = Follower(work, name, jobs, self._watch, self._pods, self._pod_reads)
-        seen = self._watch.result_of_deleted(job.uid, name) if work.attempt.adopted else None
-        if seen is None:
-            try:
-                found, _ = await jobs.obtain(work, manifest)
-            except ApiError:  # the Job is known to have been made, so it can be followed unseen
-                pass
-            else:
-                seen = summarize(found) if found else self._watch.result_of_deleted(job.uid, name)
-                if seen is None:
-                    return DELETED
-                del found
-        del manifest  # a Job may run for days
+        created, _ = await self._jobs(job).create(work, manifest)
+        return summarize(created)
+
+    async def _adopt(self, work: Work, name: str) -> Seen | None:
+        found = await self._jobs(work.job).adopt(work)
+        return summarize(found) if found else self._watch.result_of_deleted(work.job.uid, name)
+
+    async def _follow(self, work: Work, seen: Seen | None) -> Result:
+        name = object_name(work.job, work.attempt.run)
+        follower = Follower(work, name, self._jobs(work.job), self._watch, self._pods, self._pod_reads)
         if seen and seen.succeeded is not None:
             return replace(await follower.result(seen), ended=seen.ended)
         work.follow(ObjectRef("batch/v1", "Job", name))
@@ -60,10 +69,10 @@ class JobAction(Action):
     def edited(self, work: Work) -> None:
         self._watch.wake(work.job.uid, object_name(work.job, work.attempt.run))
 
-    async def discard(self, job: Job, created: ObjectRef) -> None:
-        await self._jobs(job).discard(created.name)
+    async def cancel(self, job: Job, created: ObjectRef) -> None:
+        await self._jobs(job).delete_if_ours(created.name)
 
-    async def tidy(self, job: Job, in_use: Collection[str]) -> None:
+    async def prune(self, job: Job, in_use: Collection[str]) -> None:
         assert job.spec is not None
         limits = {True: job.spec.successful_jobs_history_limit, False: job.spec.failed_jobs_history_limit}
         jobs = sorted(
@@ -97,6 +106,6 @@ class JobAction(Action):
         return Objects(self._kube, job, "batch/v1", "jobs")
 
 
-def _manifest(job: Job, run: Run) -> Object | None:
-    template = job.spec.job_template if job.spec and job.schedule else None
-    return None if template is None else job_manifest(job, template, run)
+def _manifest(job: Job, run: Run) -> Object:
+    assert job.spec is not None and job.spec.job_template is not None
+    return job_manifest(job, job.spec.job_template, run)

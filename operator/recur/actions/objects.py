@@ -43,25 +43,26 @@ class Objects:
     def path(self, name: str | None = None) -> str:
         return path(self.api_version, self.plural, self.job.namespace, name)
 
-    async def obtain(self, work: Work, manifest: Object | None) -> tuple[Object | None, bool]:
-        """The attempt's object, created now unless it exists, and whether it is new. None if it is gone.
+    async def adopt(self, work: Work) -> Object | None:
+        """Finds the object of an adopted attempt. Returns None if it was created and has been deleted.
 
-        Raises ApiError only if an object that is known to have been made cannot be read for now.
+        Raises ApiError only if an object that is known to have been created cannot be read for now.
         """
         attempt = work.attempt
-        name = object_name(self.job, attempt.run)
-        if attempt.adopted or manifest is None:
-            try:
-                found = await self.find(name)
-            except ApiError as error:
-                if attempt.object and error.retryable:
-                    raise
-                raise (
-                    failed("Forbidden", self.explain(error)) if attempt.object else Ended(UNSENT)
-                ) from None
-            if found is None and attempt.object is None:
-                raise Ended(UNSENT)  # its first owner never got as far; it goes through the queue again
-            return found, False
+        try:
+            found = await self.find(object_name(self.job, attempt.run))
+        except ApiError as error:
+            if attempt.object is None:
+                raise Ended(UNSENT) from None
+            if error.retryable:
+                raise
+            raise failed("Forbidden", self.explain(error)) from None
+        if found is None and attempt.object is None:
+            raise Ended(UNSENT)  # Its first owner never created it, so the run is queued again.
+        return found
+
+    async def create(self, work: Work, manifest: Object) -> tuple[Object, bool]:
+        """Returns the run's object and whether it is new: an earlier attempt may have created it."""
         # A Job's template has had its strict check in a dry run, and a new Job has no status to read.
         is_job = self.account is None
         if not work.may_send():
@@ -118,7 +119,7 @@ class Objects:
             if error.status != 404:
                 raise
 
-    async def discard(self, name: str) -> None:
+    async def delete_if_ours(self, name: str) -> None:
         if await self.find(name):
             await through_outage(partial(self.delete, name), PATIENCE)
 

@@ -46,23 +46,41 @@ class ResourceAction(Action):
     def __init__(self, kube: Kube) -> None:
         self._kube = kube
 
-    async def perform(self, work: Work) -> Result:
-        job, attempt = work.job, work.attempt
-        resource, made = job.spec.resource if job.spec and job.schedule else None, attempt.object
+    async def start(self, work: Work) -> Result:
+        resource = _resource(work.job)
+        try:
+            objects, has_status = await self._objects(work.job)
+        except ApiError as error:
+            raise deferred("ApiUnavailable", str(error)) from None
+        manifest = resource_manifest(work.job, resource.template, work.attempt.run)
+        found, new = await objects.create(work, manifest)
+        needs_status = has_status and (new or not found.get("status"))
+        return await self._finish(work, objects, manifest, found, needs_status)
+
+    async def resume(self, work: Work) -> Result:
+        job, made = work.job, work.attempt.object
+        resource = job.spec.resource if job.spec and job.schedule else None
         if resource is None or (made and made.kind != resource.template["kind"]):
             return _UNFOLLOWED
         if made:
             return await self._follow(work, made, resource.until, at_once=True)
         try:
             objects, has_status = await self._objects(job)
-        except ApiError as error:
-            raise (Ended(UNSENT) if attempt.adopted else deferred("ApiUnavailable", str(error))) from None
-        manifest = resource_manifest(job, resource.template, attempt.run)
-        found, new = await objects.obtain(work, manifest)
+        except ApiError:
+            return UNSENT
+        found = await objects.adopt(work)
         if found is None:
             return DELETED
+        manifest = resource_manifest(job, resource.template, work.attempt.run)
+        return await self._finish(work, objects, manifest, found, has_status and not found.get("status"))
+
+    async def _finish(
+        self, work: Work, objects: Objects, manifest: Object, found: Object, needs_status: bool
+    ) -> Result:
+        """Writes the template's status to an object that now exists, and waits for its result."""
+        resource = _resource(work.job)
         name, first = found["metadata"]["name"], manifest.get("status")
-        if first and has_status and (new or not found.get("status")):
+        if first and needs_status:
             try:
                 found = await self._write_status(objects, name, first, resource.until)
             except ApiError as error:  # a retry finds the same object, and writes its status again
@@ -73,11 +91,11 @@ class ResourceAction(Action):
         work.follow(made)
         return await self._follow(work, made, resource.until, at_once=False)
 
-    async def discard(self, job: Job, created: ObjectRef) -> None:
+    async def cancel(self, job: Job, created: ObjectRef) -> None:
         objects, _ = await through_outage(partial(self._objects, job, created), PATIENCE)
-        await objects.discard(created.name)
+        await objects.delete_if_ours(created.name)
 
-    async def tidy(self, job: Job, in_use: Collection[str]) -> None:
+    async def prune(self, job: Job, in_use: Collection[str]) -> None:
         resource = _resource(job)
         if resource.history_limit is None:
             return

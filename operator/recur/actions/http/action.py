@@ -66,11 +66,11 @@ class HttpAction(Action):
         try:
             request = _request(job, run, secrets)
         except Ended:
-            return None  # `perform` will come to the same end, and report it
+            return None  # `start` will come to the same end, and report it
         self._router.routes.warm(request.extensions["target"])
         return request
 
-    async def perform(self, work: Work) -> Result:
+    async def start(self, work: Work) -> Result:
         job, run, request = work.job, work.attempt.run, work.prepared
         spec, http = _parts(job)
         if not isinstance(request, httpx.Request):
