@@ -17,6 +17,8 @@ TIME_PATTERN = (
 )
 LABEL_PATTERN = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 HEADER_NAME_PATTERN = "^[-!#$%&'*+.^_`|~0-9A-Za-z]+$"
+CONTROL_PATTERN = r"[\x00-\x08\x0a-\x1f\x7f]"  # the characters that a header's value may not hold
+API_VERSION_PATTERN = "([a-z0-9][-a-z0-9.]*/)?[a-z0-9]+"
 MANAGED_HEADERS = ("content-length", "transfer-encoding")
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 

@@ -7,7 +7,14 @@ import msgspec
 
 from recur.api.actions import Header, Http, SecretKeyRef
 from recur.api.base import Invalid, shown, suggestion
-from recur.api.fields import HEADER_NAME_PATTERN, MANAGED_HEADERS, MAX_BODY, MAX_TIMEOUT, METHODS
+from recur.api.fields import (
+    CONTROL_PATTERN,
+    HEADER_NAME_PATTERN,
+    MANAGED_HEADERS,
+    MAX_BODY,
+    MAX_TIMEOUT,
+    METHODS,
+)
 from recur.validation.values import duration, exactly_one, object_name
 
 _FIELD = "spec.http"
@@ -17,7 +24,7 @@ _PLAIN_URL = re.compile(r"https?://[a-z0-9][-a-z0-9]{0,62}(\.[-a-z0-9]{1,63})*(:
 _UNENCODED_PASSWORD = re.compile(r"\w+://[^/?#:@\[]*:(?![0-9]*[/?#])[^/?#@]*[/?#][^@]*@")
 _HOST = re.compile(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?|[0-9a-f.]*:[0-9a-f:.]+")
 _HEADER_NAME = re.compile(HEADER_NAME_PATTERN)
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_CONTROL = re.compile(CONTROL_PATTERN)
 _SECRET_KEY = re.compile(r"[-._a-zA-Z0-9]+")
 
 

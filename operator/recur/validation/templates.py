@@ -8,11 +8,11 @@ import msgspec
 from recur.api import fieldpath
 from recur.api.actions import Resource
 from recur.api.base import Invalid, shown, suggestion
-from recur.api.fields import MAX_TEMPLATE
+from recur.api.fields import API_VERSION_PATTERN, MAX_TEMPLATE
 from recur.api.spec import Spec
 from recur.validation.values import duration, object_name, shallow
 
-_API_VERSION = re.compile(r"([a-z0-9][-a-z0-9.]*/)?[a-z0-9]+")
+_API_VERSION = re.compile(API_VERSION_PATTERN)
 _KIND = re.compile(r"[A-Za-z][-A-Za-z0-9]*")
 _JOB_PARTS = ("metadata", "spec")
 

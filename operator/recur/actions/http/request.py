@@ -14,12 +14,13 @@ import msgspec
 from recur.actions.base import deferred, failed
 from recur.actions.variables import expand, expand_all, variables
 from recur.api.actions import Http, SecretKeyRef
+from recur.api.fields import CONTROL_PATTERN
 from recur.job import Job
 from recur.model import Run
 
 Secrets = Mapping[str, Mapping[str, bytes]]
 SHORT_URL = 512
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_CONTROL = re.compile(CONTROL_PATTERN)
 _in_url = partial(quote, safe="")
 
 
