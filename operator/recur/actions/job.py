@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from recur.actions.base import CREATES_IN_FLIGHT, DELETED, Action, Work
 from recur.actions.follower import Follower
 from recur.actions.manifests import job_manifest, object_name
-from recur.actions.objects import STRICT, Objects, is_infrastructure_error
+from recur.actions.objects import STRICT, Objects
+from recur.actions.refusals import is_infrastructure_error
 from recur.api.status import ObjectRef
 from recur.cache import Cache
 from recur.job import Job
@@ -95,9 +96,10 @@ class JobAction(Action):
                 "POST", self._jobs(job).path(), manifest, params=params, timeout=40, metadata_only=True
             )
         except ApiError as error:
-            if error.retryable and "webhook" not in str(error):
+            # A broken webhook gives a 500, after the template's fields have passed the strict check.
+            if error.retryable and error.status != 500:
                 raise
-            if not is_infrastructure_error(error):
+            if not is_infrastructure_error(error, "jobs"):
                 why = str(error)[:1000]
                 return Problem("InvalidSpec", f"spec.jobTemplate: the API server refuses it: {why}")
         return None

@@ -1,6 +1,5 @@
 """The objects that runs create. Pure."""
 
-import re
 from collections.abc import Mapping
 from hashlib import blake2b
 
@@ -12,7 +11,6 @@ from recur.job import Job
 from recur.kube.client import Object
 from recur.model import Run, run_id
 
-_REFUSAL = re.compile(r'cannot (\w+) resource "([^"]+)" in API group "([^"]*)"')
 _CRONJOB_TIME = "batch.kubernetes.io/cronjob-scheduled-timestamp"
 _NAME_LIMIT = 52  # leaves a Job's pods room for an index and a suffix within 63
 
@@ -55,27 +53,6 @@ def resource_manifest(job: Job, template: Object, run: Run) -> Object:
     exported = ("generateName", "uid", "resourceVersion", "creationTimestamp", "generation", "managedFields")
     given = {k: v for k, v in (made.get("metadata") or {}).items() if k not in exported}
     return made | {"metadata": _metadata(job, run, values, given)}
-
-
-def role_for(message: str, namespace: str, account: str) -> str | None:
-    """The commands that would grant what the API server has refused, if it was a matter of rights."""
-    found = _REFUSAL.search(message)
-    if found is None:
-        return None
-    verb, resource, group = found.groups()
-    if verb == "impersonate":
-        return f"The operator may not act as ServiceAccount {account}; the chart can allow that"
-    plural, slash, sub = resource.partition("/")
-    full, role = (
-        f"{plural}{'.' if group else ''}{group}{slash}{sub}",
-        "-".join(filter(None, (account, verb, plural, sub))),
-    )
-    return (
-        f"ServiceAccount {account} may not {verb} {full}. To allow it:"
-        f" kubectl -n {namespace} create role {role} --verb={verb} --resource={full} &&"
-        f" kubectl -n {namespace} create rolebinding {role} --role={role}"
-        f" --serviceaccount={namespace}:{account}"
-    )
 
 
 def _metadata(job: Job, run: Run, values: Mapping[str, str], given: Object) -> Object:

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from functools import partial
 
+from recur.actions import refusals
 from recur.actions.base import Ended, Work, deferred, failed
-from recur.actions.manifests import object_name, role_for
+from recur.actions.manifests import object_name
 from recur.api import SERIES_LABEL
 from recur.job import Job
 from recur.kube.client import ApiError, Kube, Object, path, through_outage
@@ -13,17 +14,6 @@ from recur.model import UNSENT
 PATIENCE = 30  # seconds for which one call waits out trouble with the API server
 STRICT = {"fieldValidation": "Strict"}
 _UNCHECKED = {"fieldValidation": "Ignore"}
-_NOT_THE_TEMPLATE = (
-    "exceeded quota",
-    "status unknown for quota",
-    "being terminated",
-    "cannot create resource",
-)
-
-
-def is_infrastructure_error(error: ApiError) -> bool:
-    """Whether a create failed for some reason that is no fault of its template."""
-    return error.retryable or error.status == 409 or any(words in str(error) for words in _NOT_THE_TEMPLATE)
 
 
 @dataclass(frozen=True)
@@ -56,7 +46,7 @@ class Objects:
                 raise Ended(UNSENT) from None
             if error.retryable:
                 raise
-            raise failed("Forbidden", self.explain(error)) from None
+            raise failed("Forbidden", self.explain(error, "get")) from None
         if found is None and attempt.object is None:
             raise Ended(UNSENT)  # Its first owner never created it, so the run is queued again.
         return found
@@ -80,7 +70,7 @@ class Objects:
             return await self._after_failed_create(error, manifest), False
 
     async def _after_failed_create(self, error: ApiError, manifest: Object) -> Object:
-        exists = error.status == 409 and "already exists" in str(error)
+        exists = error.reason == "AlreadyExists"
         if exists or error.retryable:  # a create that got no clear answer may have gone through
             try:
                 if found := await self.find(manifest["metadata"]["name"]):
@@ -93,10 +83,12 @@ class Objects:
             else:
                 if exists:
                     raise failed("NameTaken", "Another object has this run's name")
-        if self.account and role_for(str(error), "", ""):
-            raise deferred("Forbidden", self.explain(error))
-        if is_infrastructure_error(error):
-            raise deferred("QuotaExceeded" if "quota" in str(error) else "ApiUnavailable", str(error)[:500])
+        if missing := self._missing_right(error, "create"):
+            raise deferred("Forbidden", missing)
+        if refusals.is_over_quota(error):
+            raise deferred("QuotaExceeded", str(error)[:500])
+        if refusals.is_infrastructure_error(error, self.plural):
+            raise deferred("ApiUnavailable", str(error)[:500])
         raise failed("Rejected", f"The API server refused the object: {str(error)[:500]}")
 
     async def find(self, name: str, patience: float = PATIENCE) -> Object | None:
@@ -123,5 +115,16 @@ class Objects:
         if await self.find(name):
             await through_outage(partial(self.delete, name), PATIENCE)
 
-    def explain(self, error: ApiError) -> str:
-        return (self.account and role_for(str(error), self.job.namespace, self.account)) or str(error)[:500]
+    def explain(self, error: ApiError, verb: str, subresource: str = "") -> str:
+        """Words a failed request for the job's owner. `verb` is the request's, as RBAC names it."""
+        return self._missing_right(error, verb, subresource) or str(error)[:500]
+
+    def _missing_right(self, error: ApiError, verb: str, subresource: str = "") -> str | None:
+        if self.account is None:
+            return None
+        if refusals.is_impersonation_refused(error, self.account):
+            return f"The operator may not act as ServiceAccount {self.account}; the chart can allow that"
+        if not refusals.is_unauthorized(error, verb, self.plural):
+            return None
+        group = self.api_version.rpartition("/")[0]
+        return refusals.how_to_grant(self.job.namespace, self.account, verb, group, self.plural, subresource)

@@ -84,7 +84,7 @@ class ResourceAction(Action):
             try:
                 found = await self._write_status(objects, name, first, resource.until)
             except ApiError as error:  # a retry finds the same object, and writes its status again
-                return _refused(objects, name, error)
+                return _refused(name, error, objects.explain(error, "patch", "status"))
         if (succeeded := verdict(resource.until, found)) is not None:
             return _result(name, succeeded)
         made = ObjectRef(manifest["apiVersion"], manifest["kind"], name)
@@ -104,15 +104,16 @@ class ResourceAction(Action):
             made = await self._kube.list(
                 objects.path(), f"{SERIES_LABEL}={job.uid}", impersonate=objects.user
             )
-            done = [o["metadata"] for o in made if verdict(resource.until, o) is not None]
-            done.sort(
-                key=lambda m: (m["creationTimestamp"], m.get("annotations", {}).get(SCHEDULED_TIME, ""))
-            )
+        except ApiError as error:
+            raise ApiError(error.status, objects.explain(error, "list")) from None
+        done = [o["metadata"] for o in made if verdict(resource.until, o) is not None]
+        done.sort(key=lambda m: (m["creationTimestamp"], m.get("annotations", {}).get(SCHEDULED_TIME, "")))
+        try:
             for metadata in done[: max(0, len(done) - resource.history_limit)]:
                 if metadata["name"] not in in_use:
                     await objects.delete(metadata["name"])
         except ApiError as error:
-            raise ApiError(error.status, objects.explain(error)) from None
+            raise ApiError(error.status, objects.explain(error, "delete")) from None
 
     async def _objects(self, job: Job, made: ObjectRef | None = None) -> tuple[Objects, bool]:
         """Those of the template's kind, or of an object that exists: the template may have changed since."""
@@ -157,7 +158,7 @@ class ResourceAction(Action):
                 found = await objects.find(name, patience=0)
             except ApiError as error:
                 if objects and not error.retryable:
-                    return _refused(objects, name, error)
+                    return _refused(name, error, objects.explain(error, "get"))
             else:
                 if found is None:
                     return DELETED
@@ -172,9 +173,9 @@ class ResourceAction(Action):
                 at_once = False
 
 
-def _refused(objects: Objects, name: str, error: ApiError) -> Result:
+def _refused(name: str, error: ApiError, explanation: str) -> Result:
     reason = "ApiUnavailable" if error.retryable else "Forbidden" if error.status == 403 else "Rejected"
-    message = f"Created {name}, but: {objects.explain(error)}"
+    message = f"Created {name}, but: {explanation}"
     return Result("Failed", reason, message, transient=error.retryable, object_name=name)
 
 
