@@ -1,40 +1,57 @@
-"""Requests to the API server, as plain JSON."""
+"""Requests to the API server through the official client, with objects as plain JSON.
+
+The client's generated API classes and models are not used: they are slow to import and to convert.
+"""
 
 import asyncio
 import re
 import ssl
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
 import aiohttp
 import msgspec
+from kubernetes.aio.client import ApiClient, ApiException, Configuration
 
+from recur.api.fields import API_VERSION_PATTERN
 from recur.kube.access import Access, SignInFailed
+from recur.kube.status import NO_DETAILS, Details, read_status
 
 T = TypeVar("T")
 Object = dict[str, Any]
 MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
 _METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
-_BAD_CERTIFICATE = 495  # nginx's status for it; no API server answers so
-_NO_ANSWER = (aiohttp.ClientError, OSError, msgspec.DecodeError)
+_BAD_CERTIFICATE = 495  # This is nginx's status for it; no API server uses it.
 _PAGE, _PAGE_BYTES = 500, 8 * 2**20
 _OUTAGE = (0, 429, 500, 502, 503, 504)
+_decode = msgspec.json.Decoder(Object).decode
 
 
 class ApiError(Exception):
-    """A request failed. `status` is 0 if there was no answer, and `retry_after` is in seconds."""
+    """A request failed. `status` is 0 if there was no answer, and `retry_after` is in seconds.
 
-    def __init__(self, status: int, message: str, retry_after: int | None = None) -> None:
+    `reason`, such as "AlreadyExists", and `details` come from the Status object, if the answer was one.
+    """
+
+    def __init__(
+        self,
+        status: int,
+        message: str,
+        retry_after: int | None = None,
+        *,
+        reason: str = "",
+        details: Details = NO_DETAILS,
+    ) -> None:
         super().__init__(message)
-        self.status, self.retry_after = status, retry_after
+        self.status, self.retry_after, self.reason, self.details = status, retry_after, reason, details
 
     @property
     def retryable(self) -> bool:
-        """Whether the trouble is the server's or the operator's, and not the request's."""
+        """Whether the fault lies with the server or the operator, and not with the request."""
         return self.status in (0, 401, 429, _BAD_CERTIFICATE) or self.status >= 500
 
 
@@ -47,7 +64,7 @@ async def through_outage(
 ) -> T:
     """Repeats a call for up to `patience` seconds while the API server is away or overloaded.
 
-    Refused credentials and certificates are not waited out. `on_wait` hears of the first failure.
+    Refused credentials and certificates are not waited out. `on_wait` is called with the first failure.
     """
     deadline, waited = time.monotonic() + patience, False
     while True:
@@ -65,7 +82,7 @@ async def through_outage(
 
 def path(api_version: str, plural: str, namespace: str | None = None, name: str | None = None) -> str:
     """The path of a collection or of one object. No argument can reach another path."""
-    if not re.fullmatch(r"([a-z0-9][-a-z0-9.]*/)?[a-z0-9]+", api_version):
+    if not re.fullmatch(API_VERSION_PATTERN, api_version):
         raise ApiError(422, f"{api_version!r} is not an API version")
     parts = [*(["namespaces", namespace] if namespace else []), plural, *([] if name is None else [name])]
     if not {".", ".."}.isdisjoint(parts) or name == "":
@@ -75,20 +92,23 @@ def path(api_version: str, plural: str, namespace: str | None = None, name: str 
 
 
 class Kube:
-    """One cluster. Use `await Kube.connect()`, then close it."""
+    """The client for one cluster. Get it from `await Kube.connect()`, and close it afterwards."""
 
     def __init__(self, access: Access) -> None:
         self.server, self.namespace, self.session = access.server, access.namespace, access.session
         self._date: tuple[str, float] | None = None
-        self._plurals: dict[tuple[str, str], tuple[float, Object]] = {}
-        self._session = self.session()
+        self._kinds: dict[tuple[str, str], tuple[float, Object]] = {}
+        self._client = ApiClient(Configuration(host=self.server))
+        self._client.user_agent = "recur"
+        # This session brings the credentials, their renewal, TLS and the proxy.
+        self._client.rest_client.pool_manager = self.session()
 
     @classmethod
     async def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> Self:
         return cls(await Access.find(kubeconfig, context))
 
     async def close(self) -> None:
-        await self._session.close()
+        await self._client.close()
 
     def clock(self) -> float | None:
         """The API server's time now, from its last answer, to within a second."""
@@ -116,24 +136,15 @@ class Kube:
             headers["Accept"] = _METADATA
         if impersonate:
             headers["Impersonate-User"] = impersonate
-        data = None if body is None else msgspec.json.encode(body)
+        plain = msgspec.to_builtins(body)
+        if isinstance(plain, tuple):  # The client takes only a list for a JSON patch.
+            plain = list(plain)
         deadline = time.monotonic() + timeout
         while True:
             try:
-                async with self._session.request(
-                    method,
-                    self.server + path,
-                    data=data,
-                    params=params,
-                    headers=headers,
-                    timeout=aiohttp.ClientTimeout(total=max(deadline - time.monotonic(), 0.01)),
-                ) as response:
-                    if date := response.headers.get("Date"):
-                        self._date = date, time.monotonic()
-                    await _check(response)
-                    text = await (_read_at_most(response, most_bytes) if most_bytes else response.read())
-                    return msgspec.json.decode(text, type=Object)
-            except _NO_ANSWER as error:
+                left = max(deadline - time.monotonic(), 0.01)
+                return _decode(await self._call(method, path, params, headers, plain, left, most_bytes))
+            except msgspec.DecodeError as error:
                 raise self._unreachable(error) from None
             except ApiError as error:
                 if error.status != 429 or not error.retry_after:
@@ -143,17 +154,43 @@ class Kube:
                 await asyncio.sleep(error.retry_after)
 
     async def read(self, path: str, params: Mapping[str, str]) -> bytes:
-        """An answer that is not JSON, such as a log."""
+        """Gets an answer that is not JSON, such as a log."""
+        return await self._call("GET", path, params, {}, None, timeout=10)
+
+    async def _call(
+        self,
+        method: str,
+        path: str,
+        params: Mapping[str, str] | None,
+        headers: dict[str, str],
+        body: object,
+        timeout: float,
+        most_bytes: int | None = None,
+    ) -> bytes:
+        client = self._client
+        # The body is left out here, because the client would walk all of it in search of its own models.
+        _, url, headers, _, _ = await client.param_serialize(
+            method, path, query_params=params and dict(params), header_params=headers
+        )
         try:
-            limit = aiohttp.ClientTimeout(total=10)
-            async with self._session.get(self.server + path, params=params, timeout=limit) as response:
-                await _check(response)
-                return await response.read()
-        except _NO_ANSWER as error:
+            limit = aiohttp.ClientTimeout(total=timeout)
+            answer = await client.call_api(method, url, headers, body, _request_timeout=limit)
+            async with answer.response:
+                if date := answer.headers.get("Date"):
+                    self._date = date, time.monotonic()
+                if most_bytes and answer.status < 300:
+                    return await _read_at_most(answer.response, most_bytes)
+                content: bytes = await answer.read()
+            if answer.status >= 300:
+                raise ApiException(http_resp=answer)
+        except ApiException as error:
+            raise _refused(error) from None
+        except (aiohttp.ClientError, OSError) as error:
             raise self._unreachable(error) from None
+        return content
 
     async def open_connections(self, count: int) -> None:
-        """So that a burst of requests need not wait for their handshakes."""
+        """Opens connections ahead of a burst, so that its requests need not wait for handshakes."""
         await asyncio.gather(*(self.request("GET", "/version") for _ in range(count)), return_exceptions=True)
 
     async def pages(
@@ -178,28 +215,9 @@ class Kube:
         pages = self.pages(path, selector, impersonate=impersonate)
         return [item async for page in pages for item in page["items"]]
 
-    async def watch(self, path: str, selector: str, version: str) -> AsyncGenerator[Object, None]:
-        """The events after a resource version, for about a minute."""
-        params = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": "60"}
-        params |= {"labelSelector": selector, "resourceVersion": version}
-        try:
-            limit = aiohttp.ClientTimeout(total=75)
-            async with self._session.get(self.server + path, params=params, timeout=limit) as response:
-                await _check(response)
-                rest = b""
-                async for chunk in response.content.iter_any():  # aiohttp's own lines have a length limit
-                    *lines, rest = (rest + chunk).split(b"\n")
-                    for line in lines:
-                        event = msgspec.json.decode(line, type=Object)
-                        if event["type"] == "ERROR":
-                            raise ApiError(event["object"]["code"], event["object"]["message"])
-                        yield event
-        except _NO_ANSWER as error:
-            raise self._unreachable(error) from None
-
     async def describe(self, api_version: str, kind: str) -> Object | None:
         """Discovery's entry for a kind (`name`, `namespaced`), with `hasStatus`; None if it is not served."""
-        expires, found = self._plurals.get((api_version, kind), (0.0, {}))
+        expires, found = self._kinds.get((api_version, kind), (0.0, {}))
         if time.monotonic() < expires:
             return found
         try:
@@ -213,7 +231,7 @@ class Kube:
                 described: Object = entry | {
                     "hasStatus": any(o["name"] == entry["name"] + "/status" for o in served)
                 }
-                self._plurals[api_version, kind] = time.monotonic() + 60, described
+                self._kinds[api_version, kind] = time.monotonic() + 60, described
                 return described
         return None
 
@@ -230,19 +248,22 @@ class Kube:
         return ApiError(0, f"cannot reach the API server at {self.server}: {str(error) or 'timed out'}")
 
 
-async def _read_at_most(response: aiohttp.ClientResponse, most: int) -> bytearray:
-    text = bytearray()
+async def _read_at_most(response: aiohttp.ClientResponse, most: int) -> bytes:
+    chunks, size = [], 0
     async for chunk in response.content.iter_any():
-        text += chunk
-        if len(text) > most:
+        chunks.append(chunk)
+        size += len(chunk)
+        if size > most:
             raise _TooLarge
-    return text
+    return b"".join(chunks)
 
 
-async def _check(response: aiohttp.ClientResponse) -> None:
-    if response.status >= 300:
-        json = response.content_type == "application/json"
-        message = (await response.json()).get("message", "") if json else (await response.text())[:200]
-        wait = response.headers.get("Retry-After", "")
-        retry_after = int(wait) if re.fullmatch("[0-9]{1,4}", wait) else None
-        raise ApiError(response.status, message.strip() or str(response.reason), retry_after)
+def _refused(error: ApiException) -> ApiError:
+    status, wait = read_status(error.body or ""), error.headers.get("Retry-After", "")
+    return ApiError(
+        error.status,
+        status.message.strip() or str(error.reason),
+        int(wait) if re.fullmatch("[0-9]{1,4}", wait) else None,
+        reason=status.reason,
+        details=status.details or NO_DETAILS,
+    )

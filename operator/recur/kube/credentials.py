@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import msgspec
+from kubernetes.aio import client, config
 
 from recur import tls
 from recur.kube import plugin
@@ -55,8 +56,6 @@ async def of_context(context: Context) -> Credentials:
 
 def pod_configuration() -> Any:
     """The official client's settings for the pod's ServiceAccount, with a current token."""
-    from kubernetes.aio import client, config  # half a second, which commands outside a pod are spared
-
     loaded = client.Configuration()
     try:
         config.load_incluster_config(loaded, try_refresh_token=False)
