@@ -29,7 +29,7 @@ subjects:
 - {apiGroups: [recur.dev], resources: [calendars], verbs: [list, watch]}
 - {apiGroups: [batch], resources: [jobs], verbs: [create, get, list, watch, delete]}
 - {apiGroups: [""], resources: [events], verbs: [create, list]}
-- {apiGroups: [""], resources: [pods], verbs: [list]}
+- {apiGroups: [""], resources: [pods], verbs: [list, watch]}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
 - {apiGroups: [""], resources: [secrets], verbs: [get]}
 {{- /* A rule with no resourceNames would allow every name. */}}

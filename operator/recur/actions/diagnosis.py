@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from recur.kube.jobs import Seen
-from recur.kube.pods import Cause, Exit, Pod
+from recur.kube.jobs import JobSummary
+from recur.kube.pods import Cause, Exit, PodSummary
 from recur.model import Health
 
 PATIENCE = 600  # seconds for a pod to be created, scheduled and given its volumes
@@ -21,12 +21,12 @@ _CANNOT_START = {
 _MISSING = re.compile(r"not found|non-existent")
 
 
-def needs_warnings(job: Seen, pods: Sequence[Pod], now: float) -> bool:
+def needs_warnings(job: JobSummary, pods: Sequence[PodSummary], now: float) -> bool:
     """Whether only Events can tell what the Job is waiting for."""
     return _has_no_pod(job, now) or any(_waits_on_its_node(pod, now) for pod in pods)
 
 
-def why_stuck(job: Seen, pods: Sequence[Pod], warnings: Mapping[str, Cause], now: float) -> Health | None:
+def why_stuck(job: JobSummary, pods: Sequence[PodSummary], warnings: Mapping[str, Cause], now: float) -> Health | None:
     """`warnings` has the newest Warning event of each object, by its UID."""
     if job.suspended:
         return None
@@ -59,17 +59,17 @@ def is_same_trouble(old: Health | None, new: Health | None) -> bool:
     return old.reason == new.reason or {old.reason, new.reason} <= set(_PULL)
 
 
-def never_started(job: Seen, pods: Sequence[Pod], stuck: bool) -> bool:
+def never_started(job: JobSummary, pods: Sequence[PodSummary], stuck: bool) -> bool:
     """Init containers that have run count as a start, unless the pod can get no further."""
     started = any(pod.working or (pod.initialized and not stuck) for pod in pods)
     return not (job.has_worked or started) and len(pods) >= job.active
 
 
-def last_exit(pods: Sequence[Pod]) -> Exit | None:
+def last_exit(pods: Sequence[PodSummary]) -> Exit | None:
     return max((failure for pod in pods for failure in pod.exits), default=None)
 
 
-def why_failed(failure: Exit | None, pods: Sequence[Pod], stuck: Health | None) -> str:
+def why_failed(failure: Exit | None, pods: Sequence[PodSummary], stuck: Health | None) -> str:
     """Sentences to follow the Job's own reason."""
     found = [f"A pod was ended: {_words(pod.ended_by)}" for pod in pods if pod.ended_by][-1:]
     if failure:
@@ -79,11 +79,11 @@ def why_failed(failure: Exit | None, pods: Sequence[Pod], stuck: Health | None) 
     return ". ".join(found or ([stuck.message] if stuck else []))
 
 
-def _has_no_pod(job: Seen, now: float) -> bool:
+def _has_no_pod(job: JobSummary, now: float) -> bool:
     return not (job.suspended or job.active) and now - job.since >= PATIENCE
 
 
-def _waits_on_its_node(pod: Pod, now: float) -> bool:
+def _waits_on_its_node(pod: PodSummary, now: float) -> bool:
     return not (pod.working or pod.unscheduled or pod.has_sandbox) and now - pod.created >= _GRACE
 
 

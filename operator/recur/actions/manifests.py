@@ -43,6 +43,7 @@ def job_manifest(job: Job, template: Object, run: Run) -> Object:
         "annotations": _mapping(own.get("annotations"))
         | {_CRONJOB_TIME: values["RECUR_SCHEDULED_TIME"], api.TEMPLATE_HASH: template_hash(job)},
     }
+    spec["template"]["metadata"] = _with_label(job, _mapping(pod.get("metadata")))  # for the pod watch
     metadata = _metadata(job, run, values, given) | {"ownerReferences": [owner]}
     return {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec}
 
@@ -63,12 +64,15 @@ def _metadata(job: Job, run: Run, values: Mapping[str, str], given: Object) -> O
     }
     if last_success := values["RECUR_LAST_SUCCESS_TIME"]:
         annotations[api.LAST_SUCCESS_TIME] = last_success
-    return given | {
+    return _with_label(job, given) | {
         "name": object_name(job, run),
         "namespace": job.namespace,
-        "labels": _mapping(given.get("labels")) | {api.SERIES_LABEL: job.uid},
         "annotations": _mapping(given.get("annotations")) | annotations,
     }
+
+
+def _with_label(job: Job, metadata: Object) -> Object:
+    return metadata | {"labels": _mapping(metadata.get("labels")) | {api.SERIES_LABEL: job.uid}}
 
 
 def _with_variables(spec: object, values: Mapping[str, str]) -> Object:

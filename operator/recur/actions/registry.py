@@ -6,15 +6,18 @@ from recur.actions.job import JobAction
 from recur.actions.resource import ResourceAction
 from recur.job import Job
 from recur.kube.client import Kube
-from recur.kube.jobs import JobWatch
+from recur.kube.jobs import JobCache
+from recur.kube.pods import PodCache
 from recur.model import Attempt
 from recur.settings import Settings
 
 
 class Actions:
-    def __init__(self, kube: Kube, watch: JobWatch, settings: Settings) -> None:
+    """The three actions, of which each job uses one."""
+
+    def __init__(self, kube: Kube, jobs: JobCache, pods: PodCache, settings: Settings) -> None:
         self.http = HttpAction(kube, settings)
-        self.job = JobAction(kube, watch)
+        self.job = JobAction(kube, jobs, pods)
         self.resource = ResourceAction(kube)
 
     def of(self, job: Job, attempt: Attempt | None = None) -> Action:
