@@ -101,6 +101,7 @@ def test_an_action_that_never_returns_is_given_up_and_frees_its_key(monkeypatch)
                 name, runAt=stamp(int(scene.now()) + 5), concurrencyKey="k", retry={"maxAttempts": 1}
             )
         assert await until(lambda: scene.arrivals("second"), 400)
+        await asyncio.sleep(1)
 
     scene.play(scenario())
     assert ("Failed", "Timeout", True) in scene.records()

@@ -18,14 +18,16 @@ from aiohttp.web import AppRunner
 from recur import log, metrics, server
 from recur.actions.registry import Actions
 from recur.clock import system_clock
-from recur.controller import handlers
+from recur.controller import watch
 from recur.controller.intake import Intake
 from recur.controller.readmit import readmit
 from recur.controller.sync import Sync
 from recur.controller.view import View
+from recur.controller.workloads import Workloads
 from recur.kube.client import ApiError, Kube, through_outage
-from recur.kube.jobs import JobWatch
+from recur.kube.jobs import JobCache
 from recur.kube.lease import Lease
+from recur.kube.pods import PodCache
 from recur.outbox.eviction import Eviction
 from recur.replica import Replica, Surroundings
 from recur.settings import Settings, Unusable
@@ -75,7 +77,7 @@ async def _main(settings: Settings) -> None:
 
 async def _first_contact(kube: Kube, settings: Settings) -> Lease:
     """Checks that the operator may watch jobs, and reads its Lease."""
-    await handlers.check_access(kube, settings)
+    await watch.check_access(kube, settings)
     namespace = settings.lease_namespace or kube.namespace
     lease = Lease(kube, namespace, settings.name)
     while True:
@@ -104,13 +106,15 @@ class Operator:
         self.view = View(install, queue.put, clock, settings.namespace_budget)
         self.intake = Intake(self.view)
         self.sync = Sync(kube, self.view, self.intake, settings)
-        self.job_watch = JobWatch(kube, settings.namespaces)
-        self.actions = Actions(kube, self.job_watch, settings)
+        job_cache, pod_cache = JobCache(kube), PodCache(kube)
+        self.actions = Actions(kube, job_cache, pod_cache, settings)
         runs = RunStore(mongodb, settings.history_retention, settings.history_failure_retention)
         outside = Surroundings(
             clock, kube, lease, self.sync, self.actions, JobStore(mongodb), runs, MetaStore(mongodb)
         )
         self.replica = Replica(process, settings, self.view, queue, outside)
+        in_burst = self.replica.executor.burst_in_progress
+        self.workloads = Workloads(kube, job_cache, pod_cache, settings.namespaces, in_burst)
         self.eviction = Eviction(HistoryUsage(mongodb), self.view, settings.history_max_bytes)
         self._stop = asyncio.Event()
         self._connect_gauges()
@@ -150,8 +154,8 @@ class Operator:
         services = [
             self.intake.run(),
             readmit(self.kube, self.view),
-            handlers.watch(self.kube, self.intake, self.sync, self.settings, liveness, self._take_signals),
-            self.job_watch.run(),
+            watch.recurring_jobs(self.sync, self.intake, liveness, self._take_signals),
+            watch.workloads(self.workloads, self._take_signals),
             self.eviction.run(lambda: health.leading and health.may_send()),
             self._forget_namespaces(),
             *self.replica.services(),

@@ -26,7 +26,9 @@ def needs_warnings(job: JobSummary, pods: Sequence[PodSummary], now: float) -> b
     return _has_no_pod(job, now) or any(_waits_on_its_node(pod, now) for pod in pods)
 
 
-def why_stuck(job: JobSummary, pods: Sequence[PodSummary], warnings: Mapping[str, Cause], now: float) -> Health | None:
+def why_stuck(
+    job: JobSummary, pods: Sequence[PodSummary], warnings: Mapping[str, Cause], now: float
+) -> Health | None:
     """`warnings` has the newest Warning event of each object, by its UID."""
     if job.suspended:
         return None

@@ -84,7 +84,9 @@ class JobAction(Action):
         )
         for succeeded, limit in limits.items():
             alike = [
-                name for name, summary in jobs if summary.succeeded is succeeded and summary.namespace == job.namespace
+                name
+                for name, summary in jobs
+                if summary.succeeded is succeeded and summary.namespace == job.namespace
             ]
             for name in alike[limit:]:
                 if name not in in_use:

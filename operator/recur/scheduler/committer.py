@@ -63,7 +63,7 @@ class Committer:
             return Change(state.uid, write.expected, None)
         state.records = self._outbox.to_keep(state.records, write.decision.noted)
         state.rev, state.writes = f"{random.getrandbits(64):016x}", state.writes + 1
-        return Change(state.uid, write.expected, state, write.job and definition(write.job))
+        return Change(state.uid, write.expected, state, definition(write.job) if write.job else None)
 
     def _landed(self, write: Write) -> Written:
         state, noted = write.decision.state, write.decision.noted

@@ -315,17 +315,20 @@ class Reconciler:
             self._snapshots.pop(uid, None)
         else:
             job, held = self._view.jobs.get(uid), self._executor.attempts_of(uid)
+            next_start, awaits_dry_run = (
+                (before.next_start, before.awaits_dry_run) if before else (None, False)
+            )
+            if decision:
+                next_start, awaits_dry_run = decision.plan.next_start, _DRY_RUN in decision.effects
             after = self._snapshots[uid] = Snapshot(
                 state,
                 entry.rev,
                 served=job is not None and not is_served_elsewhere(job, state),
-                next_start=decision.plan.next_start if decision else before and before.next_start,
+                next_start=next_start,
                 unsent=tuple([r.attempt for r in held if not (r.started or r.attempt.adopted)]),
                 has_foreign_attempts=len(state.attempts) > len(held),
                 lost=entry.lost,
-                awaits_dry_run=_DRY_RUN in decision.effects
-                if decision
-                else bool(before and before.awaits_dry_run),
+                awaits_dry_run=awaits_dry_run,
             )
         for observer in self._observers:
             observer.published(uid, before, after)

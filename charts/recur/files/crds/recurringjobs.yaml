@@ -898,6 +898,15 @@ spec:
               lastHandledResumeRequest:
                 type: string
                 description: The last resume-requested-at annotation that was taken up.
+              servedBy:
+                type: string
+                description: 'The install that runs the job: the namespace and name of its Lease.'
+              wantedBy:
+                type: string
+                description: Another install that selects the job. The serving one removes this.
+              handover:
+                type: string
+                description: The job's state while it moves between installs. Not for reading.
               conditions:
                 type: array
                 items:
