@@ -119,8 +119,8 @@ def test_a_job_is_located_and_released_only_as_it_was_found(api):
     found = find()
     assert found.fate == "Unselected" and "wantedBy" not in api.call("GET")["status"]
     api.call("PATCH", body={"spec": {"priority": 1}})
-    assert api.run(release(api.kube, state, found.resource_version)) is None
-    assert api.run(release(api.kube, state, find().resource_version)).fate == find().fate == "Released"
+    assert api.run(release(api.kube, state, (), found.resource_version)) is None
+    assert api.run(release(api.kube, state, (), find().resource_version)).fate == find().fate == "Released"
     assert api.call("GET")["status"].keys() & {"servedBy", "handover"} == {"handover"}
     api.call("DELETE")
     assert find().fate == "Deleted"

@@ -7,7 +7,7 @@ from recur.model import State
 from recur.policy.decide import Local, Permission, decide
 from recur.policy.draft import Facts
 from recur.policy.effects import Forget, HandOver, Locate
-from recur.policy.ownership import RELEASED, Whereabouts, pack, served_by, unpack
+from recur.policy.ownership import RELEASED, Whereabouts, pack, served_by, take_in, unpack
 from tests.world import T0, TRANSIENT, World
 
 UNSELECTED = Whereabouts("Unselected", "7")
@@ -51,19 +51,14 @@ def test_a_job_that_leaves_finishes_its_request_and_takes_its_retry_along():
     assert step(world.state, UNSELECTED).effects == step(world.state, RELEASED).effects == []
     ended = step(world.state, UNSELECTED, results={attempt.token: TRANSIENT})
     assert ended.effects == [HandOver("7")] and step(ended.state, RELEASED).effects == [Forget()]
-    arrived = unpack(pack(replace(ended.state, rev="a1")), world.job, None)
+    arrived = take_in(unpack(pack(replace(ended.state, rev="a1"), ())), world.job, None)
     assert ([run.attempt for run in arrived.waiting], arrived.cursor, arrived.records) == ([2], T0 + 3600, ())
 
 
 def test_a_handover_is_taken_in_once_and_reaches_no_other_job_or_key():
     world = World(concurrencyKey="mine")
     world.step(60)
-    forged = pack(replace(world.state, uid="other", namespace="other", key="other/key", rev="a1"))
-    state = unpack(forged, world.job, State("u", "n", "j", rev="b1", writes=9))
+    forged = unpack(pack(replace(world.state, uid="other", namespace="other", key="other/key", rev="a1"), ()))
+    state = take_in(forged, world.job, State("u", "n", "j", rev="b1", writes=9))
     assert (state.uid, state.namespace, state.key, state.rev, state.writes) == ("u", "n", "n/mine", "b1", 9)
-    assert (
-        unpack(forged, world.job, state)
-        is unpack("[]", world.job, None)
-        is unpack("{", world.job, None)
-        is None
-    )
+    assert take_in(forged, world.job, state) is unpack("[]") is unpack("{") is None

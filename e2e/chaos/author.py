@@ -7,6 +7,8 @@ from typing import NamedTuple
 from e2e.chaos import specs
 from recur.api import RESUME_REQUESTED_AT, RUN_RANGE, RUN_REQUESTED_AT
 from recur.api.values import stamp
+from recur.timing import timing_hash
+from recur.validation import parse_spec
 
 
 @dataclass
@@ -86,7 +88,10 @@ class Author:
         elif not one_shot and (last.suspended or choice < 0.42):
             self._edit(life, last.timing, not last.suspended)
         elif choice < 0.65 and "http" in life.spec and not (one_shot or "maxRuns" in life.spec):
-            self._edit(life, specs.repeating(pick, self._now()), last.suspended)
+            timing = specs.repeating(pick, self._now())
+            # Under the same timing, a new skip would rightly also drop runs that are overdue.
+            if len({timing_hash(parse_spec(life.spec | each)) for each in (timing, last.timing)}) == 2:
+                self._edit(life, timing, last.suspended)
         elif choice < 0.68:
             self._add_window()
         elif choice < 0.72:

@@ -1,6 +1,7 @@
 """`make simulate`."""
 
 import argparse
+import gc
 import itertools
 import os
 import random
@@ -12,6 +13,7 @@ from e2e.simulation.trial import trial
 
 
 def summary(seed):
+    gc.set_threshold(50_000, 10, 100)  # as in the operator: most of what is allocated stays
     try:
         report = trial(seed)
     except AssertionError as error:

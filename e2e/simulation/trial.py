@@ -86,7 +86,7 @@ class World:
             return self.loop.run_until_complete(and_stop())
 
 
-def trial(seed, size=100, faults=50):
+def trial(seed, size=400, faults=50):
     world = World(seed)
     evidence = world.run(_scenario(world, size, faults))
     trace = [(a.at, a.headers) for a in evidence.arrivals], evidence.objects, evidence.records
@@ -97,7 +97,7 @@ def trial(seed, size=100, faults=50):
 
 async def _scenario(world, size, faults):
     # Half of the trials have so little room that runs queue for it.
-    limits = {"status_rate": _STATUS_RATE, "max_in_flight_per_destination": world.pick.choice([12, 500])}
+    limits = {"status_rate": _STATUS_RATE, "max_in_flight_per_destination": world.pick.choice([size // 8, 500])}
     seats = world.install(2, label_selector="shard!=b", **limits)
     world.install(1, label_selector="shard=b", instance="b", **limits)
     author = Author(world.api_server.request, world.now, world.pick, "shop", "http://receiver", size, "aab")
@@ -106,7 +106,7 @@ async def _scenario(world, size, faults):
 
     async def churn():
         while True:
-            await asyncio.sleep(min(1, 50 / size))
+            await asyncio.sleep(0.4)
             if not world.api.down:
                 author.change_one()
 

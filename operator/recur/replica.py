@@ -51,7 +51,7 @@ class Replica:
     def __init__(
         self, process: str, settings: Settings, view: View, queue: WorkQueue, outside: Surroundings
     ) -> None:
-        self._outside, clock = outside, outside.clock
+        self._actions, clock = outside.actions, outside.clock
         self.liveness = Liveness(clock.monotonic)
         where = database.masked(settings.mongodb_uri)
         heartbeat = Heartbeat(outside.meta, outside.lease, process, where, self.liveness, clock.monotonic)
@@ -63,7 +63,17 @@ class Replica:
         outbox = Outbox(self._history)
         committer = Committer(outside.jobs, outbox, heartbeat)
         self._parts = Parts(
-            settings, clock, view, queue, self.health, self.executor, outside.jobs, outbox, committer
+            settings=settings,
+            clock=clock,
+            view=view,
+            queue=queue,
+            health=self.health,
+            executor=self.executor,
+            kube=outside.kube,
+            jobs=outside.jobs,
+            runs=outside.runs,
+            outbox=outbox,
+            committer=committer,
         )
         self.term: Term | None = None
 
@@ -96,10 +106,10 @@ class Replica:
             await asyncio.sleep(0.02)
 
     async def _take_turns(self) -> None:
-        outside, health = self._outside, self.health
+        health = self.health
         while True:
             await self._run_while(Settler(self._parts).run(), lambda: not health.leading)
-            term = self.term = Term(self._parts, outside.kube, outside.actions, outside.runs)
+            term = self.term = Term(self._parts, self._actions)
             await self._run_while(term.run(self.liveness), partial(health.leads_in, term.number))
             await self._run_while(term.close(), lambda: True)
             self.term = None

@@ -4,7 +4,6 @@ import asyncio
 
 from recur import log
 from recur.actions.registry import Actions
-from recur.kube.client import Kube
 from recur.liveness import Liveness
 from recur.scheduler.dispatcher import Dispatcher
 from recur.scheduler.maintenance import Maintenance
@@ -15,23 +14,22 @@ from recur.scheduler.snapshot import Snapshot
 from recur.status.contest import Contest
 from recur.status.gauges import Gauges
 from recur.status.writer import StatusWriter
-from recur.store.runs import RunStore
 from recur.tasks import run_together
 
 
 class Term:
     """Starts from what MongoDB and the view hold. Nothing of it is carried into the next term."""
 
-    def __init__(self, parts: Parts, kube: Kube, actions: Actions, runs: RunStore) -> None:
+    def __init__(self, parts: Parts, actions: Actions) -> None:
         self._parts, self.number = parts, parts.health.elector.term
         snapshots: dict[str, Snapshot] = {}
-        self._maintenance = Maintenance(parts, snapshots, kube, actions)
-        self._resync = Resync(parts, snapshots, runs)
+        self._maintenance = Maintenance(parts, snapshots, actions)
+        self._resync = Resync(parts, snapshots)
         dispatcher = Dispatcher(parts, self._maintenance)
         self.reconciler = Reconciler(parts, self.number, snapshots, dispatcher, self._resync)
-        self.status = StatusWriter(parts, self.number, snapshots, kube, runs)
+        self.status = StatusWriter(parts, self.number, snapshots)
         self.gauges = Gauges(snapshots, parts.settings.max_job_metrics)
-        self._contest = Contest(parts, snapshots, kube)
+        self._contest = Contest(parts, snapshots)
 
     async def run(self, liveness: Liveness) -> None:
         """Until it is cancelled. Call `close` afterwards."""

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from recur.api.status import RecentRun
 from recur.job import THIS_INSTALL, Job
 from recur.model import State
 from recur.policy.claim import is_abandoned, take_over
@@ -30,6 +31,13 @@ class Whereabouts(NamedTuple):
 RELEASED = Whereabouts("Released")
 
 
+class Handover(msgspec.Struct, rename="camel", frozen=True):
+    """What `status.handover` holds, as JSON."""
+
+    state: State
+    recent_runs: tuple[RecentRun, ...]
+
+
 def served_by(status: Mapping[str, Any], install: str) -> str | None:
     """`Job.served_by` for a status. One that has been written but names nobody is from release 0.1.0."""
     if name := status.get("servedBy"):
@@ -42,17 +50,21 @@ def is_served_elsewhere(job: Job, state: State | None) -> bool:
     return bool(job.served_by) and not (state and state.served_by == job.served_by)
 
 
-def pack(state: State) -> str:
-    """Records stay behind, because they can hold responses."""
-    return msgspec.json.encode(replace(state, records=())).decode()
+def pack(state: State, recent_runs: tuple[RecentRun, ...]) -> str:
+    """The state's own records stay behind, because they can hold responses."""
+    return msgspec.json.encode(Handover(replace(state, records=()), recent_runs)).decode()
 
 
-def unpack(handover: str, job: Job, old: State | None) -> State | None:
-    """The state that another install has left. None if it is unreadable, or `old` was made from it."""
+def unpack(text: str | None) -> Handover | None:
     try:
-        state = msgspec.json.decode(handover, type=State)
+        return msgspec.json.decode(text, type=Handover) if text else None
     except msgspec.DecodeError:
         return None
+
+
+def take_in(handover: Handover, job: Job, old: State | None) -> State | None:
+    """The state from which this install goes on. None if `old` was already made from that handover."""
+    state = replace(handover.state)
     if old and old.handover_rev == state.rev:
         return None
     # Whoever may write a job's status must not reach another job's document or key through it.

@@ -5,7 +5,7 @@ from recur.job import Job
 from recur.messages import Message
 from recur.model import Problem, State
 from recur.policy.draft import Facts
-from recur.policy.ownership import Whereabouts, is_served_elsewhere, unpack
+from recur.policy.ownership import Whereabouts, is_served_elsewhere, take_in, unpack
 from recur.policy.rebuild import from_status, has_regressed, is_behind
 
 
@@ -52,7 +52,8 @@ class Entry:
 
     def begin(self, job: Job, status: Status, facts: Facts) -> State | None:
         """The state from which to decide on a job that has no document, or that no install serves yet."""
-        if status.handover and (handed_over := unpack(status.handover, job, self.state)):
+        handover = unpack(status.handover)
+        if handover and (handed_over := take_in(handover, job, self.state)):
             self.lost = False
             return handed_over
         if self.state or is_served_elsewhere(job, None):

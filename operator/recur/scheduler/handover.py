@@ -1,6 +1,7 @@
 """The calls with which an install gives up a job that it no longer selects."""
 
 from recur import api, log
+from recur.api.status import RecentRun
 from recur.kube.client import MERGE_PATCH, ApiError, Kube, path
 from recur.model import State
 from recur.policy.ownership import RELEASED, Whereabouts, pack
@@ -39,9 +40,11 @@ async def locate(kube: Kube, state: State, settings: Settings) -> Whereabouts | 
     return Whereabouts("Unselected", metadata["resourceVersion"])
 
 
-async def release(kube: Kube, state: State, resource_version: str) -> Whereabouts | None:
+async def release(
+    kube: Kube, state: State, recent_runs: tuple[RecentRun, ...], resource_version: str
+) -> Whereabouts | None:
     """None if the job has changed since it was located, and so may be selected again."""
-    status = {"servedBy": None, "wantedBy": None, "handover": pack(state), "message": _UNSERVED}
+    status = {"servedBy": None, "wantedBy": None, "handover": pack(state, recent_runs), "message": _UNSERVED}
     patch = {"metadata": {"resourceVersion": resource_version}, "status": status | {"nextRunTime": None}}
     where = path(api.API_VERSION, api.PLURAL, state.namespace, state.name)
     try:

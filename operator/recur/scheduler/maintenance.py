@@ -9,9 +9,10 @@ from recur.actions.base import Ended
 from recur.actions.manifests import object_name
 from recur.actions.registry import Actions
 from recur.job import Job, asks_of
-from recur.kube.client import ApiError, Kube, path
+from recur.kube.client import ApiError, path
 from recur.messages import DryRunFinished, Located, Message
 from recur.model import State
+from recur.outbox.recent import recent_runs
 from recur.scheduler import handover
 from recur.scheduler.parts import Parts
 from recur.scheduler.snapshot import Snapshots
@@ -31,8 +32,8 @@ class _Call(NamedTuple):
 class Maintenance:
     """Makes one call of each kind for a job at a time, and answers the reconciler with a message."""
 
-    def __init__(self, parts: Parts, snapshots: Snapshots, kube: Kube, actions: Actions) -> None:
-        self._parts, self._snapshots, self._kube, self._actions = parts, snapshots, kube, actions
+    def __init__(self, parts: Parts, snapshots: Snapshots, actions: Actions) -> None:
+        self._parts, self._snapshots, self._kube, self._actions = parts, snapshots, parts.kube, actions
         self._wanted: dict[tuple[str, str], _Call] = {}  # by kind and UID; a newer takes an older's place
         self._tasks: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._room = asyncio.Semaphore(_AT_ONCE)
@@ -88,7 +89,8 @@ class Maintenance:
 
     def hand_over(self, state: State, resource_version: str) -> None:
         async def make() -> Message:
-            released = await handover.release(self._kube, state, resource_version)
+            recent = await recent_runs(self._parts.runs, state, ())
+            released = await handover.release(self._kube, state, recent, resource_version)
             return Located(state.namespace, state.uid, released)
 
         self._add("hand over", state, _Call(make, Located(state.namespace, state.uid, None)))

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from recur.clock import Clock
 from recur.controller.view import View
 from recur.executor.executor import Executor
+from recur.kube.client import Kube
 from recur.membership.health import ReplicaHealth
 from recur.outbox.outbox import Outbox
 from recur.policy.draft import Facts
 from recur.scheduler.committer import Committer
 from recur.settings import Settings
 from recur.store.jobs import JobStore
+from recur.store.runs import RunStore
 from recur.workqueue import WorkQueue
 
 
@@ -24,7 +26,9 @@ class Parts:
     queue: WorkQueue
     health: ReplicaHealth
     executor: Executor
+    kube: Kube
     jobs: JobStore
+    runs: RunStore
     outbox: Outbox
     committer: Committer
 

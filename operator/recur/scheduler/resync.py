@@ -8,7 +8,6 @@ from recur.messages import DocumentFound, Recheck, Wake
 from recur.policy.claim import is_abandoned
 from recur.scheduler.parts import Parts
 from recur.scheduler.snapshot import Observer, Snapshot, Snapshots
-from recur.store.runs import RunStore
 
 _SWEEP_EVERY = 600  # seconds
 _SWEEP_SOON = 3
@@ -18,8 +17,8 @@ _POLL_EVERY = 0.25
 class Resync(Observer):
     """Compares MongoDB with the snapshots, and tells the reconciler where they differ."""
 
-    def __init__(self, parts: Parts, snapshots: Snapshots, runs: RunStore) -> None:
-        self._parts, self._snapshots, self._runs = parts, snapshots, runs
+    def __init__(self, parts: Parts, snapshots: Snapshots) -> None:
+        self._parts, self._snapshots = parts, snapshots
         self._monotonic = parts.clock.monotonic
         self._polled: dict[str, None] = {}  # jobs with an attempt that another process holds
         self._epoch = parts.health.heartbeat.epoch
@@ -35,7 +34,7 @@ class Resync(Observer):
         self._sweep_at = min(self._sweep_at, self._monotonic() + _SWEEP_SOON)
 
     async def ensure_indexes(self) -> None:
-        await asyncio.gather(self._parts.jobs.ensure_indexes(), self._runs.ensure_indexes())
+        await asyncio.gather(self._parts.jobs.ensure_indexes(), self._parts.runs.ensure_indexes())
 
     async def run(self) -> None:
         parts = self._parts

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from recur import api, events, log
 from recur.api.values import stamp
 from recur.job import Job
-from recur.kube.client import JSON_PATCH, ApiError, Kube, path
+from recur.kube.client import JSON_PATCH, ApiError, path
 from recur.scheduler.parts import Parts
 from recur.scheduler.snapshot import Snapshots
 
@@ -28,8 +28,8 @@ class Contest:
     `status.wantedBy`, which the serving install removes at once.
     """
 
-    def __init__(self, parts: Parts, snapshots: Snapshots, kube: Kube) -> None:
-        self._view, self._clock, self._snapshots, self._kube = parts.view, parts.clock, snapshots, kube
+    def __init__(self, parts: Parts, snapshots: Snapshots) -> None:
+        self._view, self._clock, self._snapshots, self._kube = parts.view, parts.clock, snapshots, parts.kube
         self._health, self._pause = parts.health, 1 / parts.settings.status_rate
         self._waits: dict[str, _Wait] = {}
 

@@ -1,9 +1,9 @@
 """A job's status and events, from its state. Pure."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from recur.api import RESUME_REQUESTED_AT
-from recur.api.status import RECENT, ActiveRun, Condition, Phase, RecentRun, RunRequest, Status
+from recur.api.status import ActiveRun, Condition, Phase, RecentRun, RunRequest, Status
 from recur.api.values import stamp
 from recur.events import Event
 from recur.job import Job
@@ -28,12 +28,6 @@ def phase(state: State) -> Phase:
     if state.suspended:
         return "Suspended"
     return "Active" if state.paused is None else "Paused"
-
-
-def newest(*sources: Iterable[RecentRun]) -> tuple[RecentRun, ...]:
-    """Where several sources have a record, the last one's is taken."""
-    merged = {record.id: record for source in sources for record in source}
-    return tuple(merged[key] for key in sorted(merged, reverse=True)[:RECENT])
 
 
 def render(

@@ -5,30 +5,28 @@ import asyncio
 import msgspec
 
 from recur import api, log
-from recur.api.status import RECENT, RecentRun, Status
+from recur.api.status import RecentRun, Status
 from recur.events import post
 from recur.job import Job
-from recur.kube.client import JSON_PATCH, ApiError, Kube, path
+from recur.kube.client import JSON_PATCH, ApiError, path
 from recur.messages import StatusUnwritable
 from recur.model import State
+from recur.outbox.recent import in_outbox, newest, recent_runs
 from recur.policy.health import health_of
 from recur.policy.ownership import is_served_elsewhere, unpack
 from recur.scheduler.parts import Parts
 from recur.scheduler.snapshot import Observer, Snapshot, Snapshots
 from recur.status.pacer import ROUND, Pacer, Priority
-from recur.status.render import events, newest, phase, render
-from recur.store import runs
+from recur.status.render import events, phase, render
 from recur.tasks import Alarm, cancel
 
 
 class StatusWriter(Observer):
     """Renders snapshots into status during one term."""
 
-    def __init__(
-        self, parts: Parts, term: int, snapshots: Snapshots, kube: Kube, history: runs.RunStore
-    ) -> None:
+    def __init__(self, parts: Parts, term: int, snapshots: Snapshots) -> None:
         self._parts, self._view, self._clock, self._term = parts, parts.view, parts.clock, term
-        self._snapshots, self._kube, self._history = snapshots, kube, history
+        self._snapshots, self._kube, self._history = snapshots, parts.kube, parts.runs
         self._pacer = Pacer(parts.settings.status_rate)
         self._unchecked: list[str] = []  # as the last leader left them: most are right
         self._alarm = Alarm()
@@ -83,7 +81,7 @@ class StatusWriter(Observer):
             if found := self._subject(uid):
                 job, snapshot = found
                 old = self._view.status(uid)
-                new = self._render(job, snapshot, newest(old.recent_runs, _own(snapshot.state)), old)
+                new = self._render(job, snapshot, newest(old.recent_runs, in_outbox(snapshot.state)), old)
                 unseen = (new.observed_generation, new.run_requests) != (
                     old.observed_generation,
                     old.run_requests,
@@ -128,13 +126,12 @@ class StatusWriter(Observer):
         if not (found := self._subject(uid)):
             return
         job, snapshot = found
-        old, own = self._view.status(uid), _own(snapshot.state)
-        if old.handover and unpack(old.handover, job, snapshot.state):  # the reconciler has yet to take it in
-            return
-        recent = newest(old.recent_runs, own)
-        if recent[:1] != old.recent_runs[:1]:
-            stored = await self._history.newest(job.namespace, job.name, uid, RECENT)
-            recent = newest(old.recent_runs, (record for record in stored if record.id <= own[-1].id), own)
+        old = self._view.status(uid)
+        handover = unpack(old.handover)
+        if handover and handover.state.rev != snapshot.state.handover_rev:
+            return  # the reconciler has yet to take it in
+        shown = newest(old.recent_runs, handover.recent_runs) if handover else old.recent_runs
+        recent = await recent_runs(self._history, snapshot.state, shown)
         new = self._render(job, snapshot, recent, old)
         if new == old or not self._parts.health.leads_in(self._term):  # the lead can be lost during the read
             return
@@ -152,10 +149,6 @@ class StatusWriter(Observer):
         self._view.note_written(uid, old, status, written["metadata"]["resourceVersion"])
         for event in events(old, new):
             await post(self._kube, job, event, self._clock.now())
-
-
-def _own(state: State) -> list[RecentRun]:
-    return [runs.shown(runs.document(state.uid, record)) for record in state.records[-RECENT:]]
 
 
 def _acknowledged(state: State) -> object:
