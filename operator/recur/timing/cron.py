@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from recur.api.base import Invalid, shown, suggestion
 from recur.api.values import seconds
-from recur.timing.cronfield import KINDS, LAST, Field, read_field, settle_hashes
+from recur.timing.cronfield import LAST, Field, read_fields, resolve_hashes
 from recur.timing.identity import ALIASES, MANUAL
 from recur.timing.sources import Days, new_year
 from recur.timing.ticks import Times
@@ -25,7 +25,7 @@ class CronDays(Days):
         self._known: dict[tuple[int, bool], int] = {}
 
     def of_year(self, year: int) -> int:
-        shape = new_year(year) % 7, isleap(year)  # there are only 14
+        shape = new_year(year) % 7, isleap(year)  # Years come in only 14 shapes.
         if (bits := self._known.get(shape)) is None:
             bits = passed = 0
             for month in range(1, 13):
@@ -70,9 +70,11 @@ def _days(of_month: Field, months: Field, of_week: Field) -> CronDays | None:
 
 
 class Cron(NamedTuple):
+    """A parsed cron expression."""
+
     days: CronDays
     times: Times
-    elapsed: bool
+    elapsed: bool  # whether it keeps its pace through clock changes, and not its time of day
 
 
 def _split(text: str) -> list[str]:
@@ -94,24 +96,20 @@ def without_hashes(text: str, job: str) -> str:
     if "H" not in text.upper() or text.lstrip().startswith("@"):
         return text
     fields = _split(text)
-    kinds = enumerate(zip(KINDS[-len(fields) :], fields, strict=True), 1)
-    settled = [settle_hashes(kind, position, field, job) for position, (kind, field) in kinds]
-    return text if settled == fields else " ".join(settled)
+    resolved = resolve_hashes(fields, job)
+    return text if resolved == fields else " ".join(resolved)
 
 
 def _read_cron(text: str) -> Cron:
     fields = _split(text)
-    kinds = enumerate(zip(KINDS[-len(fields) :], fields, strict=True), 1)
-    *second, minute, hour, of_month, month, of_week = (
-        read_field(kind, position, field) for position, (kind, field) in kinds
-    )
+    second, minute, hour, of_month, month, of_week = read_fields(fields)
     days = _days(of_month, month, of_week)
     if days is None:
         raise NeverMatches(
             _FIELD, f"{shown(text)} never matches a date; for a job that runs only on request, use {MANUAL}"
         )
     elapsed = fields[-5][0] in "*?" or fields[-4][0] in "*?" or len(hour.values) == 24
-    return Cron(days, Times(hour.values, minute.values, second[0].values if second else (0,)), elapsed)
+    return Cron(days, Times(hour.values, minute.values, second.values), elapsed)
 
 
 def _read_interval(text: str) -> int:
