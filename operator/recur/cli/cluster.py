@@ -4,9 +4,8 @@ from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, Self, TypeVar
 
 from recur import api
-from recur.cli.merging import Object as Object
-from recur.cli.merging import is_applied
 from recur.cli.output import Failure, note
+from recur.service.patches import Object, is_applied
 from recur.settings import Unusable
 
 T = TypeVar("T")

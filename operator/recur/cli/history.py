@@ -13,8 +13,8 @@ from recur.api.status import RECENT, RecentRun
 from recur.api.values import instant, seconds
 from recur.cli import options
 from recur.cli.cluster import Cluster
-from recur.cli.jobs import status_of
 from recur.cli.output import Failure, note, print_json, print_table, say
+from recur.service.jobs import status_of
 from recur.settings import Unusable
 from recur.timing.moments import moment
 from recur.timing.zone import zone_named

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from recur import api
-from recur.cli.cluster import Object
 from recur.cli.output import Failure
+from recur.service.patches import Object
 from recur.validation.values import nesting
 from recur.yamlread import MAX_DEPTH, Unreadable, documents
 

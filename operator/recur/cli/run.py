@@ -7,37 +7,20 @@ import msgspec
 
 from recur import api
 from recur.api.status import RecentRun, RunRequest
-from recur.api.values import seconds, stamp
+from recur.api.values import seconds
 from recur.cli import options
-from recur.cli.cluster import Cluster, Object, Refused
-from recur.cli.jobs import Job, calendars_in_cluster, status_of, usable_job
-from recur.cli.occurrence import find_occurrence
+from recur.cli.calendars import calendars_in_cluster
+from recur.cli.cluster import Cluster, Refused
 from recur.cli.output import Failure, counted, note, print_json, say
-from recur.cli.request import run_request
+from recur.service.jobs import require_job, status_of
+from recur.service.occurrence import past_range
+from recur.service.patches import Object
+from recur.service.requests import run_request
 from recur.timing.moments import Moment
-from recur.timing.zone import zone_named
 
 _POLL = 0.25
 _LONGEST_OUTAGE = 600  # seconds
 _TAKE_UP = 10  # seconds within which a running operator has seen a request
-
-
-def _span(job: Job, occurrence: Moment | None, start: Moment | None, end: Moment | None) -> tuple[int, int]:
-    zone, now = zone_named(job.spec.time_zone), time.time()
-    if start and end:
-        first, final = start.first(zone), end.last(zone)
-        final = min(final, int(now)) if end.whole_day and end.first(zone) <= now else final
-    else:
-        assert occurrence is not None
-        first = final = find_occurrence(job, occurrence)
-    if final > now:
-        raise Failure(f"{stamp(final)} is in the future; only past occurrences can be run on request")
-    total = job.schedule.count(first - 1, final)
-    if not total:
-        raise Failure(f"{job.name} has no occurrence from {stamp(first)} to {stamp(final)}")
-    if total > api.MAX_RANGE:
-        raise Failure(f"the range has {total} occurrences; the limit is {api.MAX_RANGE}, so split it")
-    return first, final
 
 
 def _once_free(cluster: Cluster, name: str) -> Object:
@@ -131,11 +114,11 @@ def run(
     if (start is None) != (end is None) or (occurrence and start):
         raise click.UsageError("give either --occurrence, or both --from and --to")
     with Cluster(context, namespace, kubeconfig) as cluster:
-        ranged = bool(occurrence or start)
-        job = usable_job(
-            cluster.job(name), cluster.namespace, calendars_in_cluster(cluster) if ranged else None
+        first = occurrence or start
+        job = require_job(
+            cluster.job(name), cluster.namespace, calendars_in_cluster(cluster) if first else None
         )
-        span = _span(job, occurrence, start, end) if ranged else None
+        span = past_range(job, first, end, time.time()) if first else None
         request = _ask(cluster, name, span)
         total = job.schedule.count(span[0] - 1, span[1]) if span else 1
         report = {"namespace": job.namespace, "name": job.name, "request": request, "total": total}

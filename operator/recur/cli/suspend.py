@@ -5,24 +5,13 @@ from collections.abc import Callable
 
 import click
 
-from recur import api
 from recur.cli import options
-from recur.cli.cluster import Cluster, Object, Refused
-from recur.cli.jobs import identity, status_of, warn_of_gitops
+from recur.cli.cluster import Cluster, Refused
 from recur.cli.output import note, print_json, say
-from recur.cli.request import fresh
-
-
-def _suspension(manifest: Object) -> Object:
-    return {} if manifest["spec"].get("suspend") else {"spec": {"suspend": True}}
-
-
-def _resumption(manifest: Object) -> Object:
-    patch: Object = {"spec": {"suspend": None}} if manifest["spec"].get("suspend") else {}
-    if status_of(manifest).holds("Paused"):
-        asked = fresh(manifest, api.RESUME_REQUESTED_AT, time.time())
-        patch["metadata"] = {"annotations": {api.RESUME_REQUESTED_AT: asked}}
-    return patch
+from recur.service.jobs import identity
+from recur.service.patches import Object
+from recur.service.requests import resume_patch, suspend_patch
+from recur.service.warnings import gitops_warning
 
 
 def _command(name: str, about: str, patch_for: Callable[[Object], Object], done: str) -> click.Command:
@@ -55,7 +44,8 @@ def _command(name: str, about: str, patch_for: Callable[[Object], Object], done:
                 try:
                     if patch:
                         cluster.patch(manifest, patch)
-                        warn_of_gitops(manifest, list(patch.get("spec", ())))
+                        if warning := gitops_warning(manifest, list(patch.get("spec", ()))):
+                            note(f"Warning: {warning}")
                 except Refused as error:
                     note(f"Error: {error.message}")
                     result = "failed"
@@ -72,5 +62,10 @@ def _command(name: str, about: str, patch_for: Callable[[Object], Object], done:
     return command
 
 
-suspend = _command("suspend", "Stop jobs from starting scheduled runs.", _suspension, "suspended")
-resume = _command("resume", "End a suspension, or a pause after failures.", _resumption, "resumed")
+suspend = _command("suspend", "Stop jobs from starting scheduled runs.", suspend_patch, "suspended")
+resume = _command(
+    "resume",
+    "End a suspension, or a pause after failures.",
+    lambda job: resume_patch(job, time.time()),
+    "resumed",
+)

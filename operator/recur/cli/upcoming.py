@@ -6,47 +6,45 @@ import click
 
 from recur import api
 from recur.api.values import stamp
-from recur.cli import options, preview
-from recur.cli.cluster import Cluster, Object
-from recur.cli.doubts import doubts
-from recur.cli.jobs import (
-    Calendars,
-    Job,
-    calendars_in_cluster,
-    calendars_in_files,
-    identity,
-    status_of,
-    usable_job,
-)
+from recur.cli import options
+from recur.cli.calendars import calendars_in_cluster, calendars_in_files
+from recur.cli.cluster import Cluster
 from recur.cli.manifests import every_object, is_ours, read_files
 from recur.cli.output import Failure, note, print_json, print_table, say
-from recur.cli.selector import matcher
-from recur.cli.words import in_words
+from recur.service import preview
+from recur.service.errors import ServiceError
+from recur.service.jobs import CalendarLookup, ParsedJob, identity, require_job, status_of
+from recur.service.patches import Object
+from recur.service.selector import matcher
+from recur.service.warnings import job_warnings
+from recur.service.words import in_words
 from recur.timing.moments import Moment
 from recur.timing.zone import zone_named
 
+_HEADER = ("LOCAL TIME", "UTC", "NOTE")
 
-def _usable(manifests: list[Object], namespace: str, calendars: Calendars) -> list[Job]:
-    """One job that cannot be read hides no other."""
+
+def _valid_jobs(manifests: list[Object], namespace: str, calendars: CalendarLookup) -> list[ParsedJob]:
+    """Reads the jobs, and reports those that cannot be read without giving up on the others."""
     jobs = []
     for manifest in manifests:
         try:
-            jobs.append(usable_job(manifest, namespace, calendars))
-        except Failure as failure:
-            note(f"Error: {failure.message}")
+            jobs.append(require_job(manifest, namespace, calendars))
+        except (ServiceError, Failure) as error:
+            note(f"Error: {error}")
     return jobs
 
 
-def _print(job: Job, after: float, found: list[int], count: int) -> None:
+def _print(job: ParsedJob, after: float, found: list[int], count: int) -> None:
     say(f"{job.namespace}/{job.name}: {in_words(job)} ({job.spec.time_zone})")
     if job.spec.suspend:
         say("It is suspended: none of these runs until it is resumed.")
     elif status_of(job.manifest).holds("Paused"):
         say("Failures have paused it: none of these runs until the pause ends.")
-    for doubt in doubts(job):
-        note(f"Warning: {doubt}")
+    for warning in job_warnings(job):
+        note(f"Warning: {warning}")
     if found:
-        print_table(preview.HEADER, preview.rows(job, after, found))
+        print_table(_HEADER, preview.rows(job, after, found))
     if len(found) < count:
         say(f"No {'further' if found else 'coming'} occurrences.")
 
@@ -83,11 +81,11 @@ def upcoming(
             raise Failure(
                 f"found no RecurringJob{named} in {', '.join(files)}; is its apiVersion {api.API_VERSION}?"
             )
-        jobs = _usable(manifests, namespace, calendars_in_files(read, namespace))
+        jobs = _valid_jobs(manifests, namespace, calendars_in_files(read, namespace))
     else:
         with Cluster(context, namespace, kubeconfig) as cluster:
             manifests = cluster.jobs(names, selector, everywhere)
-            jobs = _usable(manifests, cluster.namespace, calendars_in_cluster(cluster))
+            jobs = _valid_jobs(manifests, cluster.namespace, calendars_in_cluster(cluster))
         if not manifests:
             note("No RecurringJobs found.")
     now, report = time.time(), []

@@ -10,11 +10,13 @@ import click
 from recur import api
 from recur.api.base import Invalid, shown, suggestion
 from recur.cli import options
-from recur.cli.cluster import Object
-from recur.cli.doubts import calendar_doubts, doubts
-from recur.cli.jobs import Calendars, calendars_in_files, identity, read_job
+from recur.cli.calendars import calendars_in_files
 from recur.cli.manifests import File, every_object, file_names, read_file
 from recur.cli.output import Failure, counted, note, print_json, say
+from recur.service.errors import ServiceError
+from recur.service.jobs import CalendarLookup, identity, read_job
+from recur.service.patches import Object
+from recur.service.warnings import calendar_warnings, job_warnings
 from recur.validation import parse_calendar
 from recur.validation.templates import check_metadata, check_namespace
 from recur.validation.values import object_name
@@ -29,7 +31,7 @@ def _is_meant_for_recur(manifest: Object) -> bool:
     return version.startswith(api.GROUP) or (manifest.get("kind") == api.KIND and mistyped)
 
 
-def check(manifest: Object, namespace: str, calendars: Calendars | None = None) -> None:
+def check(manifest: Object, namespace: str, calendars: CalendarLookup | None = None) -> None:
     if manifest.get("apiVersion") != api.API_VERSION:
         raise Invalid("apiVersion", f"must be {api.API_VERSION}, not {shown(manifest.get('apiVersion'))}")
     if (kind := manifest.get("kind")) not in _KINDS:
@@ -49,20 +51,20 @@ def check(manifest: Object, namespace: str, calendars: Calendars | None = None) 
     if manifest.get("spec") is None:
         raise Invalid("spec", "is required")
     if kind == api.CALENDAR_KIND:
-        for doubt in calendar_doubts(parse_calendar(manifest["spec"]), date.today().year):
-            note(f"Warning: {name}: {doubt}")
+        for warning in calendar_warnings(parse_calendar(manifest["spec"]), date.today().year):
+            note(f"Warning: {name}: {warning}")
         return
     job = read_job(manifest, namespace, None)
     if calendars and job.spec.calendars:
-        with contextlib.suppress(Failure):  # an invalid Calendar is reported in its own right
+        with contextlib.suppress(ServiceError):  # an invalid Calendar is reported in its own right
             if all(
                 use.namespace is None and calendars(job.namespace, use.name) for use in job.spec.calendars
             ):
                 read_job(manifest, namespace, calendars)
     if "namespace" in manifest["metadata"]:
         check_namespace(job.spec, job.namespace)
-    for doubt in doubts(job):
-        note(f"Warning: {name}: {doubt}")
+    for warning in job_warnings(job):
+        note(f"Warning: {name}: {warning}")
 
 
 def _judge(file: File, namespace: str) -> Iterator[dict[str, Any] | None]:

@@ -1,19 +1,16 @@
 """A RecurringJob from a file or the cluster, read with the operator's own code."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 
 import msgspec
 
-from recur import api
 from recur.api.base import Invalid
 from recur.api.spec import Spec
 from recur.api.status import Status
-from recur.cli.cluster import Cluster, Object, Refused
-from recur.cli.manifests import File, every_object, is_ours
-from recur.cli.output import Failure, note
+from recur.service.errors import ServiceError
+from recur.service.patches import Object
 from recur.timing import Calendar, Schedule, timing_hash
 from recur.validation import parse_calendar, parse_spec
 from recur.validation.templates import check_metadata
@@ -21,7 +18,7 @@ from recur.validation.templates import check_metadata
 _YEAR = 365 * 86400
 
 # Finds a Calendar by namespace and name.
-Calendars = Callable[[str, str], Calendar | None]
+CalendarLookup = Callable[[str, str], Calendar | None]
 
 
 def identity(manifest: Object, namespace: str) -> tuple[str, str]:
@@ -35,11 +32,13 @@ def status_of(manifest: Object) -> Status:
     try:
         return msgspec.convert(manifest.get("status") or {}, Status)
     except msgspec.ValidationError as error:
-        raise Failure(f"cannot read the job's status: {error}") from None
+        raise ServiceError(f"cannot read the job's status: {error}") from None
 
 
 @dataclass(frozen=True)
-class Job:
+class ParsedJob:
+    """A valid RecurringJob's manifest, with its spec, calendars and schedule."""
+
     manifest: Object
     namespace: str
     name: str
@@ -65,7 +64,7 @@ class Job:
         return max(left, 0)
 
 
-def read_job(manifest: Object, namespace: str, calendars: Calendars | None) -> Job:
+def read_job(manifest: Object, namespace: str, calendars: CalendarLookup | None) -> ParsedJob:
     """Raises Invalid. Without `calendars`, the job is judged as if it listed none."""
     check_metadata("metadata", manifest.get("metadata"))
     namespace, name = identity(manifest, namespace)
@@ -84,54 +83,20 @@ def read_job(manifest: Object, namespace: str, calendars: Calendars | None) -> J
         found.append(calendar)
     schedule = Schedule(spec, namespace, name, found)
     schedule.check_not_shut_out(time.time())
-    return Job(manifest, namespace, name, spec, tuple(found), schedule)
+    return ParsedJob(manifest, namespace, name, spec, tuple(found), schedule)
 
 
-def usable_job(manifest: Object, namespace: str, calendars: Calendars | None) -> Job:
+def require_job(manifest: Object, namespace: str, calendars: CalendarLookup | None) -> ParsedJob:
+    """Reads a job, or raises a ServiceError that names it."""
     try:
         return read_job(manifest, namespace, calendars)
     except Invalid as error:
-        raise Failure(f"{'/'.join(identity(manifest, namespace))}: {error}") from None
+        raise ServiceError(f"{'/'.join(identity(manifest, namespace))}: {error}") from None
 
 
-def _calendar(manifest: Object | None) -> Calendar | None:
+def require_calendar(manifest: Object) -> Calendar:
+    """Reads a Calendar, or raises a ServiceError that names it."""
     try:
-        return parse_calendar(manifest.get("spec")) if manifest else None
+        return parse_calendar(manifest.get("spec"))
     except Invalid as error:
-        raise Failure(f"Calendar {identity(manifest or {}, '')[1]}: {error}") from None
-
-
-def calendars_in_files(files: Sequence[File], namespace: str) -> Calendars:
-    found = {identity(o, namespace): o for _, o in every_object(files) if is_ours(o, api.CALENDAR_KIND)}
-    return cache(lambda home, name: _calendar(found.get((home, name))))
-
-
-def calendars_in_cluster(cluster: Cluster) -> Calendars:
-    @cache
-    def find(home: str, name: str) -> Calendar | None:
-        try:
-            return _calendar(cluster.find(api.CALENDAR_KIND, home, name))
-        except Refused as error:
-            if error.status != 403:
-                raise
-        # Sharing a calendar with a namespace gives its users no right to read it.
-        note(
-            f"Warning: you may not read Calendar {home}/{name}, so what it skips or moves is not allowed for"
-        )
-        return parse_calendar({"sharedWith": ["*"]})
-
-    return find
-
-
-def warn_of_gitops(manifest: Object, fields: Sequence[str]) -> None:
-    """Says so if a tool that applies manifests owns one of those fields of the spec."""
-    tools = {"argocd": "Argo CD", "kustomize-controller": "Flux", "helm": "Helm"}
-    for entry in manifest["metadata"].get("managedFields", ()):
-        tool = next((tool for word, tool in tools.items() if entry.get("manager", "").startswith(word)), None)
-        owned = [name for name in fields if f"f:{name}" in entry.get("fieldsV1", {}).get("f:spec", {})]
-        if tool and owned:
-            note(
-                f"Warning: {tool} sets spec.{owned[0]} of {manifest['metadata']['name']} and may undo this;"
-                " change it in Git too"
-            )
-            return
+        raise ServiceError(f"Calendar {identity(manifest, '')[1]}: {error}") from None

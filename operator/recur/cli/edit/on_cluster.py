@@ -5,13 +5,14 @@ from collections.abc import Callable
 
 from recur import api
 from recur.api.values import stamp
-from recur.cli.changes import Change, Planner, job_changes
-from recur.cli.cluster import Cluster, Object, Refused
-from recur.cli.jobs import calendars_in_cluster, usable_job
-from recur.cli.merging import difference
+from recur.cli.calendars import calendars_in_cluster
+from recur.cli.cluster import Cluster, Refused
 from recur.cli.output import Failure, note
-from recur.cli.scopes import Edit
-from recur.cli.spawned import patched, spawned_by, template_patch
+from recur.service.edit.changes import Change, Planner, job_changes
+from recur.service.edit.objects import object_query, patched, template_patch, with_occurrences
+from recur.service.edit.scopes import Edit
+from recur.service.jobs import ParsedJob, require_job
+from recur.service.patches import Object, difference
 
 _TRIES = 10
 _WRITES_TAKE = 0.6  # seconds
@@ -44,13 +45,20 @@ def _brief(message: str) -> str:
     return message if len(message) < 400 else f"{message[:120]} ... {message[-60:]}"
 
 
+def _created_objects(cluster: Cluster, job: ParsedJob) -> list[tuple[int, Object]]:
+    if (query := object_query(job)) is None:
+        return []
+    api_version, kind, selector = query
+    return with_occurrences(cluster.objects(api_version, kind, job.namespace, selector))
+
+
 def plan_on_cluster(
     cluster: Cluster, name: str, patch: Object, planner: Planner, one: bool
 ) -> tuple[Edit, list[Change]]:
     calendars = calendars_in_cluster(cluster)
-    job = usable_job(cluster.job(name), cluster.namespace, calendars)
+    job = require_job(cluster.job(name), cluster.namespace, calendars)
     edit = Edit(job, patch, calendars, time.time(), live=True)
-    spawned = spawned_by(cluster, job) if one or template_patch(patch) else []
+    spawned = _created_objects(cluster, job) if one or template_patch(patch) else []
     plan = planner(edit, {at for at, _ in spawned})
     changes = job_changes(edit, plan, lambda copy: cluster.find(api.KIND, job.namespace, copy))
     objects = [(made, patched(job, made, patch)) for at, made in spawned if at in (plan.objects or ())]

@@ -1,21 +1,22 @@
-"""What is valid in a spec, but unlikely to be what its author meant. Pure."""
+"""Warnings about what is valid, but unlikely to do what the user means."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 import msgspec
 
 from recur.actions.variables import NAMES
 from recur.api.values import instant
-from recur.cli.jobs import Job
+from recur.service.jobs import ParsedJob
+from recur.service.patches import Object
 from recur.timing import Calendar
 
 _UTC_MIDNIGHT = re.compile(r"[0-9-]{10}T00:00:00Z")
 _VARIABLE = re.compile(r"(?<!\$)\$\((RECUR_\w+)\)")
 
 
-def doubts(job: Job) -> Iterator[str]:
+def job_warnings(job: ParsedJob) -> Iterator[str]:
     spec = job.spec
     times = [
         ("runAt", spec.run_at),
@@ -42,7 +43,19 @@ def doubts(job: Job) -> Iterator[str]:
         yield f"$({name}) is no variable, and stays as it is. There are {', '.join(NAMES)}"
 
 
-def calendar_doubts(calendar: Calendar, this_year: int) -> Iterator[str]:
+def calendar_warnings(calendar: Calendar, this_year: int) -> Iterator[str]:
     for year in (this_year, this_year + 1):
         for region in calendar.regions_without_holidays(year):
             yield f"spec.holidays: no holidays are known for {region} in {year}; list them in spec.dates"
+
+
+def gitops_warning(manifest: Object, fields: Sequence[str]) -> str | None:
+    """Warns if a tool that applies manifests owns one of those fields of the spec."""
+    tools = {"argocd": "Argo CD", "kustomize-controller": "Flux", "helm": "Helm"}
+    for entry in manifest["metadata"].get("managedFields", ()):
+        tool = next((tool for word, tool in tools.items() if entry.get("manager", "").startswith(word)), None)
+        owned = [name for name in fields if f"f:{name}" in entry.get("fieldsV1", {}).get("f:spec", {})]
+        if tool and owned:
+            name = manifest["metadata"]["name"]
+            return f"{tool} sets spec.{owned[0]} of {name} and may undo this; change it in Git too"
+    return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from recur.cli.jobs import Job
+from recur.service.jobs import ParsedJob
 from recur.timing.cron import Cron, CronDays, read_schedule, without_hashes
 from recur.timing.cronfield import LAST, MONTHS, WEEKDAYS
 from recur.timing.moments import moment
@@ -89,7 +89,7 @@ def _rule(rule: Rule) -> str:
     return text + (f", {rule.total} times" if rule.total else "")
 
 
-def in_words(job: Job) -> str:
+def in_words(job: ParsedJob) -> str:
     spec = job.spec
     if spec.schedule is not None:
         read = read_schedule(without_hashes(spec.schedule, f"{job.namespace}/{job.name}"))

@@ -14,12 +14,11 @@ import msgspec
 from recur import api
 from recur.api.spec import TIMINGS
 from recur.api.values import stamp
-from recur.cli.cluster import Object
-from recur.cli.jobs import Calendars, Job, usable_job
-from recur.cli.merging import merged
-from recur.cli.occurrence import find_occurrence
-from recur.cli.output import Failure
-from recur.cli.request import run_request
+from recur.service.errors import ServiceError
+from recur.service.jobs import CalendarLookup, ParsedJob, require_job
+from recur.service.occurrence import find_occurrence
+from recur.service.patches import Object, merged
+from recur.service.requests import run_request
 from recur.timing import timing_hash
 from recur.timing.cron import without_hashes
 from recur.timing.moments import Moment, moment
@@ -51,14 +50,14 @@ class Plan:
 
 @dataclass(frozen=True)
 class Edit:
-    job: Job
+    job: ParsedJob
     patch: Object
-    calendars: Calendars
+    calendars: CalendarLookup
     now: float
     live: bool  # on a cluster, and not in files
 
-    def read(self, manifest: Object) -> Job:
-        return usable_job(manifest, self.job.namespace, self.calendars)
+    def read(self, manifest: Object) -> ParsedJob:
+        return require_job(manifest, self.job.namespace, self.calendars)
 
     def _with(self, **spec: object) -> Object:
         return dict(merged(self.job.manifest, {"spec": spec}))
@@ -78,9 +77,9 @@ class Edit:
         copy = {"apiVersion": api.API_VERSION, "kind": api.KIND, "metadata": merged({}, metadata)}
         return copy | {"spec": merged(job.manifest["spec"], spec)}
 
-    def _check_within_max_runs(self, job: Job, at: int) -> None:
+    def _check_within_max_runs(self, job: ParsedJob, at: int) -> None:
         if at > self.now and job.runs_left(at - 1, self.now) == 0:
-            raise Failure(
+            raise ServiceError(
                 f"{stamp(at)} is not an occurrence of {job.name}: maxRuns ends the series before it"
             )
 
@@ -101,7 +100,7 @@ class Edit:
             find_occurrence(job, given)
             self._check_within_max_runs(job, at)
         if at <= self.now - (api.GRACE if repeated else 0):
-            raise Failure(
+            raise ServiceError(
                 f"{stamp(at)} has passed and left no object to patch; recur run --occurrence redoes it"
             )
         if job.spec.max_runs and not repeated:  # the one-shot is one of the series' runs
@@ -132,7 +131,9 @@ class Edit:
             return self.all()
         left = whole.runs_left(max(cut - 1, self.now), self.now)
         if not earlier and left == 0:
-            raise Failure(f"maxRuns ends {whole.name} before {stamp(max(at, self.now))}, so nothing follows")
+            raise ServiceError(
+                f"maxRuns ends {whole.name} before {stamp(max(at, self.now))}, so nothing follows"
+            )
         split = earlier or Split(self._local(cut - 1), int(self.now), whole.spec.end_at, left)
         series = self._with(endAt=split.end_at)
         if self.live:
@@ -176,12 +177,12 @@ class Edit:
             late["spec"] = {"maxRuns": left} if left else {"endAt": self._local(missed[-1])}
         return dict(merged(copy, late))
 
-    def _check_seam(self, whole: Job, before: Job, after: Job, cut: int) -> None:
+    def _check_seam(self, whole: ParsedJob, before: ParsedJob, after: ParsedJob, cut: int) -> None:
         near = cut - _AROUND, cut + _AROUND
         if before.schedule.count(*near) + after.schedule.count(*near) != whole.schedule.count(*near):
-            raise Failure(f"a calendar moves a run across {stamp(cut)}; split at another occurrence")
+            raise ServiceError(f"a calendar moves a run across {stamp(cut)}; split at another occurrence")
 
 
-def _cut(job: Job, at: int) -> int:
+def _cut(job: ParsedJob, at: int) -> int:
     """The first instant of the new series: early enough to hold what a calendar moved to the occurrence."""
     return min(at, *job.schedule.origins(at))

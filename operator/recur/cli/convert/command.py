@@ -1,4 +1,4 @@
-"""`recur convert`."""
+"""The options and the output of `recur convert`."""
 
 from typing import Any
 
@@ -6,11 +6,11 @@ import click
 
 from recur.api.base import Invalid
 from recur.cli import options
-from recur.cli.cronjob import converted, is_cronjob
-from recur.cli.jobs import identity, read_job
+from recur.cli.convert.cronjob import converted, is_cronjob
 from recur.cli.manifests import Document, objects_in, read_files
 from recur.cli.output import Failure, counted, note, print_json
 from recur.cli.rewrite import rewritten
+from recur.service.jobs import identity, read_job
 
 _ALWAYS = (
     "Delete or suspend each CronJob as you apply its RecurringJob, or both will run.",

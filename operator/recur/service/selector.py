@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 
-from recur.cli.cluster import Object
-from recur.cli.output import Failure
+from recur.service.errors import ServiceError
+from recur.service.patches import Object
 
 _TERM = re.compile(r"(!?)\s*([\w./-]+)(?:\s*(==?|!=)\s*([\w.-]*)|\s+(in|notin)\s*\(([\w\s.,-]*)\))?")
 
@@ -14,7 +14,7 @@ def matcher(selector: str) -> Callable[[Object], bool]:
     for text in re.split(r",(?![^(]*\))", selector) if selector else ():
         match = _TERM.fullmatch(text.strip())
         if match is None:
-            raise Failure(f"{selector!r} is not a selector such as team=billing,tier!=test")
+            raise ServiceError(f"{selector!r} is not a selector such as team=billing,tier!=test")
         absent, key, sign, value, word, listed = match.groups()
         values = {value} if sign else set(listed.replace(",", " ").split()) if word else None
         terms.append((key, values, not (absent or sign == "!=" or word == "notin")))

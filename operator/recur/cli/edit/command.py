@@ -1,20 +1,22 @@
-"""`recur edit`."""
+"""The options and the output of `recur edit`."""
 
 import difflib
 
 import click
 
 from recur import api
-from recur.cli import options, preview
-from recur.cli.changes import Change
-from recur.cli.cluster import Cluster, Object
-from recur.cli.edit_cluster import carry_out, plan_on_cluster
-from recur.cli.edit_files import edit_files
-from recur.cli.jobs import warn_of_gitops
+from recur.cli import options
+from recur.cli.cluster import Cluster
+from recur.cli.edit.in_files import edit_files
+from recur.cli.edit.on_cluster import carry_out, plan_on_cluster
 from recur.cli.manifests import is_ours, parse
-from recur.cli.output import Failure, print_json, print_table, say
+from recur.cli.output import Failure, note, print_json, print_table, say
 from recur.cli.rewrite import as_yaml
-from recur.cli.scopes import Edit, Plan
+from recur.service import preview
+from recur.service.edit.changes import Change
+from recur.service.edit.scopes import Edit, Plan
+from recur.service.patches import Object
+from recur.service.warnings import gitops_warning
 from recur.timing.moments import Moment
 from recur.timing.zone import zone_named
 
@@ -106,7 +108,8 @@ def edit(
             made, changes = carry_out(
                 cluster, lambda: plan_on_cluster(cluster, name, patch, planner, scope == "this"), dry_run
             )
-        warn_of_gitops(made.job.manifest, list(made.job.manifest["spec"]))
+        if warning := gitops_warning(made.job.manifest, list(made.job.manifest["spec"])):
+            note(f"Warning: {warning}")
     if output == "json":
         print_json({"apiVersion": "v1", "kind": "List", "items": [new for _, new in changes]})
     elif dry_run:

@@ -5,19 +5,22 @@ from contextlib import suppress
 from recur import api
 from recur.api.fieldpath import lookup
 from recur.api.values import instant
-from recur.cli.cluster import Cluster, Object
-from recur.cli.jobs import Job
-from recur.cli.merging import merged
+from recur.service.jobs import ParsedJob
+from recur.service.patches import Object, merged
 
 
-def spawned_by(cluster: Cluster, job: Job) -> list[tuple[int, Object]]:
-    """Each object with its occurrence."""
+def object_query(job: ParsedJob) -> tuple[str, str, str] | None:
+    """The apiVersion, kind and label selector of the objects that a job creates, if it creates any."""
     if job.spec.http is not None:
-        return []
+        return None
     template = job.spec.resource.template if job.spec.resource else {"apiVersion": "batch/v1", "kind": "Job"}
-    selector = f"{api.SERIES_LABEL}={job.manifest['metadata']['uid']}"
+    return template["apiVersion"], template["kind"], f"{api.SERIES_LABEL}={job.manifest['metadata']['uid']}"
+
+
+def with_occurrences(objects: list[Object]) -> list[tuple[int, Object]]:
+    """Pairs each object that a run created with its occurrence."""
     found = []
-    for made in cluster.objects(template["apiVersion"], template["kind"], job.namespace, selector):
+    for made in objects:
         with suppress(KeyError, ValueError):  # a copy that someone made by hand
             found.append((int(instant(made["metadata"]["annotations"][api.SCHEDULED_TIME])), made))
     return found
@@ -37,7 +40,7 @@ def template_patch(patch: Object) -> Object:
     return part | ({"metadata": metadata} if metadata else {})
 
 
-def patched(job: Job, made: Object, patch: Object) -> Object:
+def patched(job: ParsedJob, made: Object, patch: Object) -> Object:
     part = template_patch(patch)
     if job.spec.resource is not None:
         from recur.actions.variables import expand_all

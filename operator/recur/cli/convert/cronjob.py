@@ -5,7 +5,7 @@ from typing import Any
 
 from recur import api
 from recur.api.base import Invalid
-from recur.cli.cluster import Object
+from recur.service.patches import Object
 from recur.timing.cron import Cron, NeverMatches, read_schedule
 from recur.timing.cronfield import KINDS, Kind
 from recur.timing.identity import MANUAL

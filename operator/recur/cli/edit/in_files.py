@@ -4,13 +4,14 @@ import time
 from typing import Any
 
 from recur import api
-from recur.cli.changes import Change, Planner, job_changes
-from recur.cli.cluster import Object
-from recur.cli.jobs import calendars_in_files, identity, usable_job
+from recur.cli.calendars import calendars_in_files
 from recur.cli.manifests import Document, every_object, is_ours, objects_in, read_files
 from recur.cli.output import Failure
 from recur.cli.rewrite import rewritten
-from recur.cli.scopes import Edit
+from recur.service.edit.changes import Change, Planner, job_changes
+from recur.service.edit.scopes import Edit
+from recur.service.jobs import identity, require_job
+from recur.service.patches import Object
 
 
 def edit_files(
@@ -25,7 +26,7 @@ def edit_files(
             f"{', '.join(names)} must hold one RecurringJob named {name}; -n chooses among namesakes"
         )
     calendars = calendars_in_files(files, namespace)
-    edit = Edit(usable_job(named[0], namespace, calendars), patch, calendars, time.time(), live=False)
+    edit = Edit(require_job(named[0], namespace, calendars), patch, calendars, time.time(), live=False)
     by_place = {identity(found, namespace): found for found in jobs}
     changes = job_changes(edit, planner(edit, set()), lambda copy: by_place.get((edit.job.namespace, copy)))
     replacements = {id(old): [new] for old, new in changes if old}

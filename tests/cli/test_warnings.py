@@ -32,7 +32,7 @@ def validate(text):
         ({"schedule": "0 0 12 * * ?", "http": HTTP | {"body": "$$(RECUR_X) $(RECUR_RUN_ID)"}}, None),
     ],
 )
-def test_a_doubt_is_a_warning_and_no_failure(spec, words):
+def test_a_likely_mistake_is_a_warning_and_no_failure(spec, words):
     done = validate(json.dumps(HEAD | {"spec": spec}))
     assert done.exit_code == 0
     assert words in done.stderr if words else done.stderr == ""

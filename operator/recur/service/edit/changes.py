@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 
-from recur.cli.cluster import Object
-from recur.cli.merging import merged
-from recur.cli.output import Failure
-from recur.cli.scopes import COPY_OF, Edit, Plan
+from recur.service.edit.scopes import COPY_OF, Edit, Plan
+from recur.service.errors import ServiceError
+from recur.service.patches import Object, merged
 
 Change = tuple[Object | None, Object]  # an object as it is, if it exists, and as it is to be
 Planner = Callable[[Edit, set[int]], Plan]
@@ -18,12 +17,10 @@ def job_changes(edit: Edit, plan: Plan, find: Callable[[str], Object | None]) ->
         name = plan.copy["metadata"]["name"]
         existing = find(name)
         if existing and (existing["metadata"].get("annotations") or {}).get(COPY_OF) != edit.job.name:
-            raise Failure(f"the copy would be named {name}, but another RecurringJob has that name")
+            raise ServiceError(f"the copy would be named {name}, but another RecurringJob has that name")
         changes.append((existing, merged(existing, edit.patch) if existing else plan.copy))
     try:
         edit.read(changes[-1][1] if plan.copy else merged(edit.job.manifest, edit.patch))
-    except Failure as failure:
-        raise Failure(
-            f"nothing was changed, since the patch makes the job invalid: {failure.message}"
-        ) from None
+    except ServiceError as error:
+        raise ServiceError(f"nothing was changed, since the patch makes the job invalid: {error}") from None
     return changes

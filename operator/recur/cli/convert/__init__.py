@@ -1,0 +1,1 @@
+"""`recur convert`, from CronJobs to RecurringJobs."""

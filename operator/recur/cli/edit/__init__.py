@@ -1,0 +1,1 @@
+"""`recur edit`, on a cluster or in files."""

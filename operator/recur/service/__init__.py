@@ -1,0 +1,1 @@
+"""What users ask about jobs and do to them, apart from any user interface. Nothing here prints."""
