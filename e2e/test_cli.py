@@ -54,6 +54,18 @@ def test_next_reads_calendars_and_tells_what_is_missing(space, recur):
     assert recur(env=words) == "plain,pay\n"
 
 
+def test_commands_refuse_a_spec_that_the_operator_marks_invalid(space, recur):
+    template = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "default"}}
+    space.create("stray", schedule="@daily", resource={"template": template})
+    problem = "spec.resource.template.metadata.namespace: 'default' is not the job's own"
+    space.status("stray", lambda status: problem in status.get("message", ""))
+    assert problem in recur("next", "stray", status=1)
+    assert problem in recur("run", "stray", status=1)
+    assert problem in recur("edit", "stray", "--scope", "all", "--patch", "{priority: 1}", status=1)
+    metadata = space.get("stray")["metadata"]
+    assert metadata["generation"] == 1 and not metadata.get("annotations")
+
+
 def test_run_redo_backfill_and_history(space, receiver, recur):
     space.create("sync", schedule="@hourly", suspend=True, http={"url": f"{receiver.url}/sync"})
     hours = [f"2026-01-01T0{hour}:00:00Z" for hour in range(3)]

@@ -15,8 +15,7 @@ from recur.api.values import instant
 from recur.model import Problem
 from recur.timing import Calendar, Schedule, timing_hash
 from recur.timing.identity import digest
-from recur.validation import parse_spec
-from recur.validation.templates import check_namespace
+from recur.validation.job import BlockedByCalendars, build_schedule, read_spec
 
 Calendars = Mapping[tuple[str, str], Calendar | Invalid]
 Asks = tuple[str | None, str | None, str | None]
@@ -91,8 +90,7 @@ def unread_job(body: Mapping[str, Any]) -> Job:
 
 def with_spec(job: Job, raw: Mapping[str, Any]) -> Job:
     try:
-        spec = parse_spec(raw)
-        check_namespace(spec, job.namespace)
+        spec = read_spec(raw, job.namespace)
     except Invalid as error:
         return replace(job, problem=Problem("InvalidSpec", str(error)))
     return replace(job, spec=spec, timing=sys.intern(timing_hash(spec)))
@@ -102,24 +100,12 @@ def with_calendars(job: Job, calendars: Calendars, now: float) -> Job:
     """The job with its schedule worked out against these calendars."""
     if job.spec is None:
         return job
-    found, problem = [], None
-    for namespace, name in job.calendar_names:
-        calendar = calendars.get((namespace, name))
-        own = namespace == job.namespace
-        if isinstance(calendar, Calendar) and (own or calendar.shares_with(job.namespace)):
-            found.append(calendar)
-        elif own and calendar is not None:
-            problem = Problem("CalendarUnavailable", f"Calendar {namespace}/{name} is invalid: {calendar}")
-        else:  # one message for both cases, so that it does not tell what another namespace holds
-            why = "does not exist" if own else f"does not exist, or is not shared with {job.namespace}"
-            problem = Problem("CalendarUnavailable", f"Calendar {namespace}/{name} {why}")
     try:
-        schedule = Schedule(job.spec, job.namespace, job.name, () if problem else found)
+        schedule, found = build_schedule(job.spec, job.namespace, job.name, calendars.get, now)
+    except BlockedByCalendars as error:
+        problem = Problem("CalendarUnavailable", error.problem if error.unavailable else str(error))
+        return replace(job, schedule=error.schedule, calendars=UNAVAILABLE, problem=problem)
     except Invalid as error:
         return replace(job, schedule=None, calendars="", problem=Problem("InvalidSpec", str(error)))
-    try:
-        schedule.check_not_shut_out(now)
-    except Invalid as error:
-        problem = Problem("CalendarUnavailable", str(error))
-    fingerprint = UNAVAILABLE if problem else ",".join(calendar.fingerprint for calendar in found)
-    return replace(job, schedule=schedule, calendars=fingerprint, problem=problem)
+    fingerprint = ",".join(calendar.fingerprint for calendar in found)
+    return replace(job, schedule=schedule, calendars=fingerprint, problem=None)

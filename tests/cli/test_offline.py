@@ -227,6 +227,18 @@ def test_a_bad_edit_prints_no_manifest(arguments, patch, message):
     assert (done.exit_code != 0, done.stdout, message in done.stderr) == (True, "", True), done.stderr
 
 
+@pytest.mark.parametrize(
+    "command", [["validate"], ["next"], ["edit", "report", "--scope", "all", "--patch", "{priority: 1}"]]
+)
+@pytest.mark.parametrize(("namespace", "refused"), [("shop", True), ("lab", False), (None, False)])
+def test_a_template_for_another_namespace_is_refused(command, namespace, refused):
+    template = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "lab"}}
+    manifest = json.loads(job(schedule="@daily", http=None, resource={"template": template}))
+    manifest["metadata"] |= {"namespace": namespace} if namespace else {}
+    done = recur(*command, text=json.dumps(manifest))
+    assert (done.exit_code, "'lab' is not the job's own" in done.output) == (int(refused), refused)
+
+
 def test_completion():
     assert "_RECUR_COMPLETE" in CliRunner().invoke(main, ["completion", "zsh"]).stdout
     plugin = [sys.executable, "-c", "from recur.cli.main import complete_plugin; complete_plugin()"]

@@ -7,19 +7,21 @@ from recur import api
 from recur.cli.cluster import Cluster, Refused
 from recur.cli.manifests import File, every_object, is_ours
 from recur.cli.output import note
-from recur.service.jobs import CalendarLookup, identity, require_calendar
+from recur.service.jobs import identity, require_calendar
 from recur.timing import Calendar
 from recur.validation import parse_calendar
+from recur.validation.job import CalendarLookup
 
 
 def calendars_in_files(files: Sequence[File], namespace: str) -> CalendarLookup:
     found = {identity(o, namespace): o for _, o in every_object(files) if is_ours(o, api.CALENDAR_KIND)}
-    return cache(lambda home, name: require_calendar(found[home, name]) if (home, name) in found else None)
+    return cache(lambda key: require_calendar(found[key]) if key in found else None)
 
 
 def calendars_in_cluster(cluster: Cluster) -> CalendarLookup:
     @cache
-    def find(home: str, name: str) -> Calendar | None:
+    def find(key: tuple[str, str]) -> Calendar | None:
+        home, name = key
         try:
             manifest = cluster.find(api.CALENDAR_KIND, home, name)
             return require_calendar(manifest) if manifest else None

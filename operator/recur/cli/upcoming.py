@@ -13,13 +13,14 @@ from recur.cli.manifests import every_object, is_ours, read_files
 from recur.cli.output import Failure, note, print_json, print_table, say
 from recur.service import preview
 from recur.service.errors import ServiceError
-from recur.service.jobs import CalendarLookup, ParsedJob, identity, require_job, status_of
+from recur.service.jobs import ParsedJob, identity, require_job, status_of
 from recur.service.patches import Object
 from recur.service.selector import matcher
 from recur.service.warnings import job_warnings
 from recur.service.words import in_words
 from recur.timing.moments import Moment
 from recur.timing.zone import zone_named
+from recur.validation.job import CalendarLookup
 
 _HEADER = ("LOCAL TIME", "UTC", "NOTE")
 

@@ -14,11 +14,12 @@ from recur.cli.calendars import calendars_in_files
 from recur.cli.manifests import File, every_object, file_names, read_file
 from recur.cli.output import Failure, counted, note, print_json, say
 from recur.service.errors import ServiceError
-from recur.service.jobs import CalendarLookup, identity, read_job
+from recur.service.jobs import identity, read_job
 from recur.service.patches import Object
 from recur.service.warnings import calendar_warnings, job_warnings
 from recur.validation import parse_calendar
-from recur.validation.templates import check_metadata, check_namespace
+from recur.validation.job import CalendarLookup
+from recur.validation.templates import check_metadata
 from recur.validation.values import object_name
 
 _KINDS = (api.KIND, api.CALENDAR_KIND)
@@ -58,11 +59,9 @@ def check(manifest: Object, namespace: str, calendars: CalendarLookup | None = N
     if calendars and job.spec.calendars:
         with contextlib.suppress(ServiceError):  # an invalid Calendar is reported in its own right
             if all(
-                use.namespace is None and calendars(job.namespace, use.name) for use in job.spec.calendars
+                use.namespace is None and calendars((job.namespace, use.name)) for use in job.spec.calendars
             ):
                 read_job(manifest, namespace, calendars)
-    if "namespace" in manifest["metadata"]:
-        check_namespace(job.spec, job.namespace)
     for warning in job_warnings(job):
         note(f"Warning: {name}: {warning}")
 

@@ -1,7 +1,6 @@
 """A RecurringJob from a file or the cluster, read with the operator's own code."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import msgspec
@@ -12,13 +11,11 @@ from recur.api.status import Status
 from recur.service.errors import ServiceError
 from recur.service.patches import Object
 from recur.timing import Calendar, Schedule, timing_hash
-from recur.validation import parse_calendar, parse_spec
+from recur.validation import parse_calendar
+from recur.validation.job import BlockedByCalendars, CalendarLookup, build_schedule, read_spec
 from recur.validation.templates import check_metadata
 
 _YEAR = 365 * 86400
-
-# Finds a Calendar by namespace and name.
-CalendarLookup = Callable[[str, str], Calendar | None]
 
 
 def identity(manifest: Object, namespace: str) -> tuple[str, str]:
@@ -67,22 +64,18 @@ class ParsedJob:
 def read_job(manifest: Object, namespace: str, calendars: CalendarLookup | None) -> ParsedJob:
     """Raises Invalid. Without `calendars`, the job is judged as if it listed none."""
     check_metadata("metadata", manifest.get("metadata"))
+    metadata = manifest.get("metadata") or {}
     namespace, name = identity(manifest, namespace)
-    spec, found = parse_spec(manifest.get("spec")), []
-    for index, use in enumerate(spec.calendars):
-        if calendars is None:
-            break
-        home = use.namespace or namespace
-        calendar = calendars(home, use.name)
-        if calendar is None or not (home == namespace or calendar.shares_with(namespace)):
-            problem = f"Calendar {home}/{use.name} is missing or not shared with {namespace}"
-            raise Invalid(
-                f"spec.calendars[{index}]",
-                problem + ("" if "uid" in manifest["metadata"] else "; give its file too"),
-            )
-        found.append(calendar)
-    schedule = Schedule(spec, namespace, name, found)
-    schedule.check_not_shut_out(time.time())
+    spec = read_spec(manifest.get("spec"), metadata.get("namespace") or None)
+    try:
+        schedule, found = build_schedule(spec, namespace, name, calendars, time.time())
+    except BlockedByCalendars as error:
+        if error.unavailable is None:
+            raise
+        problem = f"Calendar {error.unavailable} is missing or not shared with {namespace}"
+        raise Invalid(
+            error.field, problem if "uid" in metadata else f"{problem}; give its file too"
+        ) from None
     return ParsedJob(manifest, namespace, name, spec, tuple(found), schedule)
 
 

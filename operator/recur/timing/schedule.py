@@ -90,14 +90,12 @@ class Schedule:
             return self._kept.moved_to(origin)
         return origin if origin in self._series else None
 
-    def check_not_shut_out(self, now: float) -> None:
-        """Raises Invalid if calendars drop every occurrence for ten years, and more after that."""
+    def is_fully_covered(self, now: float) -> bool:
+        """Whether calendars drop every occurrence for ten years, and more after that."""
         horizon = now + _DECADE
         if self.covered is None or (self.next_after(now) or math.inf) <= horizon:
-            return
-        if self.covered.next_after(horizon) is not None:
-            problem = "cover every occurrence for the next ten years; to stop a job, suspend it"
-            raise Invalid("spec.calendars", problem)
+            return False
+        return self.covered.next_after(horizon) is not None
 
     def held_until(self, at: float) -> float:
         """The end of the calendar windows that hold at that time, or else that time."""

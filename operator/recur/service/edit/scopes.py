@@ -15,7 +15,7 @@ from recur import api
 from recur.api.spec import TIMINGS
 from recur.api.values import stamp
 from recur.service.errors import ServiceError
-from recur.service.jobs import CalendarLookup, ParsedJob, require_job
+from recur.service.jobs import ParsedJob, require_job
 from recur.service.occurrence import find_occurrence
 from recur.service.patches import Object, merged
 from recur.service.requests import run_request
@@ -23,6 +23,7 @@ from recur.timing import timing_hash
 from recur.timing.cron import without_hashes
 from recur.timing.moments import Moment, moment
 from recur.timing.zone import zone_named
+from recur.validation.job import CalendarLookup
 
 SPLIT = f"{api.GROUP}/split"
 COPY_OF = f"{api.GROUP}/copy-of"
