@@ -16,9 +16,9 @@ TIME_PATTERN = (
     "([Tt ][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]{1,9})?)?([Zz]|[+-][0-9]{2}(:?[0-5][0-9])?)?)?$"
 )
 LABEL_PATTERN = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-HEADER_NAME_PATTERN = "^[-!#$%&'*+.^_`|~0-9A-Za-z]+$"
-CONTROL_PATTERN = r"[\x00-\x08\x0a-\x1f\x7f]"  # the characters that a header's value may not hold
 API_VERSION_PATTERN = "([a-z0-9][-a-z0-9.]*/)?[a-z0-9]+"
+HEADER_NAME_PATTERN = "^[-!#$%&'*+.^_`|~0-9A-Za-z]+$"
+CONTROL_PATTERN = r"[\x00-\x08\x0a-\x1f\x7f]"  # what a header's value may not hold
 MANAGED_HEADERS = ("content-length", "transfer-encoding")
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 

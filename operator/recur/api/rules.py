@@ -4,6 +4,7 @@ import json
 
 from recur.api.fields import HEADER_NAME_PATTERN, MANAGED_HEADERS, MAX_BODY, METHODS, TIME_PATTERN
 from recur.api.spec import ACTIONS, INTERVALS, SPELLINGS, TIMINGS
+from recur.api.values import UNIT_PATTERN
 
 Rule = dict[str, str]
 
@@ -78,7 +79,7 @@ _SCHEDULE = [
 ]
 
 _SHORT = "^[0-9]{1,6}(h|m|s)([0-9]{1,6}(m|s)){0,2}$"  # durations that CEL can read as well
-_DURATION = "^(0|([0-9.]+(ns|us|\u00b5s|ms|s|m|h|d))+)$"
+_DURATION = f"^(0|([0-9.]+{UNIT_PATTERN})+)$"
 _NOT_A_DURATION = "is not a duration; write a number and a unit, as in 90s or 1h30m"
 _UTC = "^[0-9-]{10}(T[0-9:]{8}Z)?$"  # times of one length that sort as text
 

@@ -6,14 +6,15 @@ from datetime import datetime
 from functools import lru_cache
 
 _UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_PART = r"([0-9]{1,12}(?:\.[0-9]{0,9})?|\.[0-9]{1,9})(ns|us|µs|ms|s|m|h|d)"
-DURATION_PATTERN = f"^(0|({_PART})+)$"
+UNIT_PATTERN = f"({'|'.join(_UNITS)})"
+_PART = r"([0-9]{1,12}(?:\.[0-9]{0,9})?|\.[0-9]{1,9})" + UNIT_PATTERN
+_DURATION = f"^(0|({_PART})+)$"
 
 
 @lru_cache(maxsize=4096)
 def seconds(text: str) -> float:
     """A Go-style duration, with `d` for days."""
-    if len(text) > 64 or not re.fullmatch(DURATION_PATTERN, text):
+    if len(text) > 64 or not re.fullmatch(_DURATION, text):
         raise ValueError(f"{text[:64]!r} is not a duration; write a number and a unit, as in 90s or 1h30m")
     return float(sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, text)))
 

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from recur import api
+from recur.actions.variables import NAMES, expand_all
 from recur.api.fieldpath import lookup
 from recur.api.values import instant
 from recur.service.jobs import ParsedJob
@@ -41,18 +42,17 @@ def template_patch(patch: Object) -> Object:
 
 
 def patched(job: ParsedJob, made: Object, patch: Object) -> Object:
+    """An existing object with the patch applied, and variables expanded as they were for its run."""
     part = template_patch(patch)
     if job.spec.resource is not None:
-        from recur.actions.variables import expand_all
-
-        marks = made["metadata"]["annotations"]
-        values = {
-            "RECUR_RUN_ID": marks.get(api.RUN_ID, ""),
-            "RECUR_JOB_NAME": job.name,
-            "RECUR_NAMESPACE": job.namespace,
-            "RECUR_SCHEDULED_TIME": marks[api.SCHEDULED_TIME],
-            "RECUR_SCHEDULED_DATE": marks.get(api.OCCURRENCE_DATE, ""),
-            "RECUR_LAST_SUCCESS_TIME": marks.get(api.LAST_SUCCESS_TIME, ""),
-        }
-        part = expand_all(part, values)
+        annotations = made["metadata"]["annotations"]
+        values = (
+            annotations.get(api.RUN_ID, ""),
+            job.name,
+            job.namespace,
+            annotations[api.SCHEDULED_TIME],
+            annotations.get(api.OCCURRENCE_DATE, ""),
+            annotations.get(api.LAST_SUCCESS_TIME, ""),
+        )
+        part = expand_all(part, dict(zip(NAMES, values, strict=True)))
     return dict(merged(made, part))
