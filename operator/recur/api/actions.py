@@ -13,19 +13,27 @@ Body = Annotated[str, Meta(max_length=MAX_BODY)]
 
 
 class SecretKeyRef(Model, frozen=True):
+    """One key of a Secret in the job's namespace."""
+
     name: Annotated[Name, Meta(description="A Secret in the job's namespace.")]
     key: Annotated[str, Meta(min_length=1, max_length=253, description="A key of that Secret.")]
 
 
 class SecretRef(Model, frozen=True):
+    """A whole Secret in the job's namespace."""
+
     name: Annotated[Name, Meta(description="A Secret in the job's namespace.")]
 
 
 class ValueFrom(Model, frozen=True):
+    """A value that is read from a Secret."""
+
     secret_key_ref: Annotated[SecretKeyRef, Meta(description="The Secret key that holds the value.")]
 
 
 class Header(Model, frozen=True):
+    """One header of a request."""
+
     name: Annotated[str, Meta(min_length=1, max_length=256, description="The header's name.")]
     value: Annotated[HeaderValue | None, Meta(description="Its value, in which variables are expanded.")] = (
         None
@@ -34,6 +42,8 @@ class Header(Model, frozen=True):
 
 
 class Tls(Model, frozen=True):
+    """The certificates that a request trusts and presents."""
+
     ca_secret_ref: Annotated[
         SecretKeyRef | None, Meta(description="PEM certificates to trust in place of the system's.")
     ] = None
@@ -43,6 +53,8 @@ class Tls(Model, frozen=True):
 
 
 class Http(Model, frozen=True):
+    """The request that each run sends."""
+
     url: Annotated[
         Url | None,
         Meta(description="Where to send. A host without a dot is a Service in the job's namespace."),
@@ -62,6 +74,8 @@ class Http(Model, frozen=True):
 
 
 class Until(Model, frozen=True):
+    """The field of a created object that tells how its run ended."""
+
     path: Annotated[
         str, Meta(max_length=512, description="The field that tells the result, such as .status.phase.")
     ]
@@ -78,6 +92,8 @@ class Until(Model, frozen=True):
 
 
 class Resource(Model, frozen=True):
+    """The object that each run creates."""
+
     template: Annotated[
         dict[str, Any], Meta(description="The object to create. A status in it becomes its first status.")
     ]

@@ -9,6 +9,8 @@ from recur.api.fields import MAX_DATES, Date, Time
 
 
 class Window(Model, frozen=True):
+    """A stretch of time that a Calendar covers."""
+
     start: Annotated[
         Time, Meta(description="The first moment covered. Without an offset it is in each job's zone.")
     ] = field(name="from")
@@ -18,6 +20,8 @@ class Window(Model, frozen=True):
 
 
 class Holidays(Model, frozen=True):
+    """The public holidays of a country, or of a part of it."""
+
     country: Annotated[str, Meta(min_length=2, max_length=64, description="An ISO 3166 code, such as DE.")]
     subdivision: Annotated[
         Annotated[str, Meta(min_length=1, max_length=64)] | None,
@@ -26,6 +30,8 @@ class Holidays(Model, frozen=True):
 
 
 class CalendarSpec(Model, frozen=True):
+    """The time that a Calendar covers, and the namespaces that may use it."""
+
     dates: Annotated[
         tuple[Date, ...], Meta(max_length=MAX_DATES, description="Whole days, in each job's zone.")
     ] = ()

@@ -35,6 +35,8 @@ SPELLINGS |= {name.replace("Monthly", "Monthly_").rstrip("_").upper(): name for 
 
 
 class Recurrence(Model, frozen=True):
+    """A job's timing in named fields, as an alternative to cron."""
+
     interval: Annotated[
         str,
         Meta(
@@ -65,6 +67,8 @@ class Recurrence(Model, frozen=True):
 
 
 class CalendarRef(Model, frozen=True):
+    """A Calendar that a job uses, and what happens to the occurrences that it covers."""
+
     name: Annotated[Name, Meta(description="The Calendar's name.")]
     namespace: Annotated[
         Name | None, Meta(description="Its namespace, if not the job's. It must be shared with the job's.")
@@ -76,6 +80,8 @@ class CalendarRef(Model, frozen=True):
 
 
 class Retry(Model, frozen=True):
+    """How often and how soon a run is tried again."""
+
     max_attempts: Annotated[Positive, Meta(description="Attempts for one run, the first included.")] = 5
     initial_delay: Annotated[Duration, Meta(description="The wait before the first retry; it doubles.")] = (
         "30s"
@@ -88,6 +94,8 @@ class Retry(Model, frozen=True):
 
 
 class Spec(Model, frozen=True):
+    """When a RecurringJob runs, and what each run does."""
+
     schedule: Annotated[
         Annotated[str, Meta(max_length=1024)] | None,
         Meta(description="Cron with five fields, or six with seconds first; or @daily, @every 90s, @manual."),

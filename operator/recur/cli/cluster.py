@@ -9,11 +9,11 @@ from recur.service.patches import Object, is_applied
 from recur.settings import Unusable
 
 T = TypeVar("T")
-_PATIENCE = 30  # seconds for which one request waits out an outage of the API server
+_OUTAGE_WAIT = 30  # seconds for which one request waits out an outage of the API server
 
 
 class Refused(Failure):
-    """The API server's answer, or the lack of one."""
+    """The API server refused a request, or did not answer it."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
@@ -21,15 +21,21 @@ class Refused(Failure):
 
 
 class Cluster:
+    """A blocking client for the API server, which turns its errors into failures of the command."""
+
     def __init__(
-        self, context: str | None, namespace: str | None, kubeconfig: str | None, patience: float = _PATIENCE
+        self,
+        context: str | None,
+        namespace: str | None,
+        kubeconfig: str | None,
+        outage_wait: float = _OUTAGE_WAIT,
     ) -> None:
         # Imported here, so that commands on files start without them.
         import asyncio
 
         from recur.kube import client
 
-        self._client, self._runner, self.patience = client, asyncio.Runner(), patience
+        self._client, self._runner, self.outage_wait = client, asyncio.Runner(), outage_wait
         try:
             self._kube = self._wait(lambda: client.Kube.connect(kubeconfig, context))
         except Failure:
@@ -46,10 +52,10 @@ class Cluster:
 
     def _wait(self, request: Callable[[], Coroutine[Any, Any, T]]) -> T:
         def on_wait(error: Exception) -> None:
-            note(f"Warning: {error}; trying again for {self.patience:.0f}s")
+            note(f"Warning: {error}; trying again for {self.outage_wait:.0f}s")
 
         try:
-            return self._runner.run(self._client.through_outage(request, self.patience, on_wait))
+            return self._runner.run(self._client.through_outage(request, self.outage_wait, on_wait))
         except self._client.ApiError as error:
             raise Refused(error.status, str(error)) from None
         except Unusable as error:

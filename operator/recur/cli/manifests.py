@@ -21,6 +21,8 @@ _SPACE = re.compile(r"\s*")
 
 @dataclass
 class Document:
+    """One YAML document or JSON value, with its place in a file."""
+
     file: str
     root: Any
     lines: range  # from 0
@@ -33,6 +35,8 @@ class Document:
 
 @dataclass
 class File:
+    """The text of a file, and the documents in it."""
+
     text: str
     documents: list[Document]
     is_json: bool

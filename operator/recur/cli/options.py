@@ -26,7 +26,7 @@ def job_names(context: click.Context, _: click.Parameter, incomplete: str) -> li
     given = context.params
     try:
         where = given.get("context"), given.get("namespace"), given.get("kubeconfig")
-        with Cluster(*where, patience=0) as cluster:
+        with Cluster(*where, outage_wait=0) as cluster:
             names = [job["metadata"]["name"] for job in cluster.jobs()]
     except Failure:
         return []

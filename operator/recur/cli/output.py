@@ -7,7 +7,7 @@ import click
 
 
 def printable(text: str) -> str:
-    """Text from a manifest or a server, which must not steer the terminal."""
+    """Escapes control characters, so that text from a manifest or a server cannot control the terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 

@@ -18,6 +18,8 @@ def _needs_quotes(text: str) -> bool:
 
 
 class _Dumper(yaml.SafeDumper):
+    """Writes YAML without aliases, which kubectl reads back as the same values."""
+
     def ignore_aliases(self, data: Any) -> bool:
         return True
 

@@ -20,14 +20,14 @@ from recur.timing.moments import Moment
 
 _POLL = 0.25
 _LONGEST_OUTAGE = 600  # seconds
-_TAKE_UP = 10  # seconds within which a running operator has seen a request
+_ACCEPT_WAIT = 10  # seconds within which a running operator has seen a request
 
 
-def _once_free(cluster: Cluster, name: str) -> Object:
-    """The job, once its last request has been taken up: a new one would overwrite it."""
+def _wait_for_last_request(cluster: Cluster, name: str) -> Object:
+    """Returns the job once the operator has accepted its last request, which a new one would overwrite."""
     from recur.policy.requests import is_new  # the other commands start without the operator's policies
 
-    deadline = time.monotonic() + _TAKE_UP
+    deadline = time.monotonic() + _ACCEPT_WAIT
     while True:
         manifest = cluster.job(name)
         asked = manifest["metadata"].get("annotations", {}).get(api.RUN_REQUESTED_AT)
@@ -39,9 +39,9 @@ def _once_free(cluster: Cluster, name: str) -> Object:
         time.sleep(_POLL)
 
 
-def _ask(cluster: Cluster, name: str, span: tuple[int, int] | None) -> str:
+def _request_run(cluster: Cluster, name: str, span: tuple[int, int] | None) -> str:
     while True:
-        manifest = _once_free(cluster, name)
+        manifest = _wait_for_last_request(cluster, name)
         annotations = run_request(manifest, span, time.time())
         metadata = {"annotations": annotations, "resourceVersion": manifest["metadata"]["resourceVersion"]}
         try:
@@ -56,7 +56,7 @@ def _follow(cluster: Cluster, name: str, request: str, timeout: float) -> tuple[
     began, told, records = time.monotonic(), set[str](), dict[str, RecentRun]()
     while True:
         # The run goes on through an outage, and so does the wait for it.
-        cluster.patience = timeout - (time.monotonic() - began) if timeout else _LONGEST_OUTAGE
+        cluster.outage_wait = timeout - (time.monotonic() - began) if timeout else _LONGEST_OUTAGE
         status = status_of(cluster.job(name))
         progress = next((found for found in status.run_requests if found.request == request), None)
         lines = []
@@ -74,7 +74,7 @@ def _follow(cluster: Cluster, name: str, request: str, timeout: float) -> tuple[
             for a in status.active
             if a.request == request
         ]
-        if progress is None and time.monotonic() - began > _TAKE_UP:
+        if progress is None and time.monotonic() - began > _ACCEPT_WAIT:
             lines.append("The request has not been taken up yet; is the operator running?")
         for line in lines:
             if line not in told:
@@ -119,7 +119,7 @@ def run(
             cluster.job(name), cluster.namespace, calendars_in_cluster(cluster) if first else None
         )
         span = past_range(job, first, end, time.time()) if first else None
-        request = _ask(cluster, name, span)
+        request = _request_run(cluster, name, span)
         total = job.schedule.count(span[0] - 1, span[1]) if span else 1
         report = {"namespace": job.namespace, "name": job.name, "request": request, "total": total}
         if output != "json":

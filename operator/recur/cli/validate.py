@@ -20,7 +20,7 @@ from recur.service.warnings import calendar_warnings, job_warnings
 from recur.validation import parse_calendar
 from recur.validation.job import CalendarLookup
 from recur.validation.templates import check_metadata
-from recur.validation.values import object_name
+from recur.validation.values import check_name
 
 _KINDS = (api.KIND, api.CALENDAR_KIND)
 _PARTS = ("apiVersion", "kind", "metadata", "spec", "status")
@@ -48,7 +48,7 @@ def check(manifest: Object, namespace: str, calendars: CalendarLookup | None = N
     name = identity(manifest, namespace)[1]
     if not 0 < len(name) <= 253 and not (manifest.get("metadata") or {}).get("generateName"):
         raise Invalid("metadata.name", "is required, with at most 253 characters")
-    object_name("metadata.name", name or None)
+    check_name("metadata.name", name or None)
     if manifest.get("spec") is None:
         raise Invalid("spec", "is required")
     if kind == api.CALENDAR_KIND:
@@ -66,7 +66,7 @@ def check(manifest: Object, namespace: str, calendars: CalendarLookup | None = N
         note(f"Warning: {name}: {warning}")
 
 
-def _judge(file: File, namespace: str) -> Iterator[dict[str, Any] | None]:
+def _check_file(file: File, namespace: str) -> Iterator[dict[str, Any] | None]:
     """For each of Recur's objects, its problem or None."""
     calendars = calendars_in_files([file], namespace)
     for document, manifest in every_object([file]):
@@ -91,14 +91,14 @@ def _judge(file: File, namespace: str) -> Iterator[dict[str, Any] | None]:
 @options.output
 def validate(files: tuple[str, ...], recursive: bool, namespace: str, output: str) -> None:
     """Check RecurringJobs and Calendars without a cluster."""
-    verdicts: list[dict[str, Any] | None] = []
+    results: list[dict[str, Any] | None] = []
     for name in file_names(files, recursive):
         try:
-            verdicts += _judge(read_file(name), namespace)
+            results += _check_file(read_file(name), namespace)
         except Failure as failure:
-            verdicts.append({"file": name, "message": failure.message})
-    problems = [verdict for verdict in verdicts if verdict]
-    valid = len(verdicts) - len(problems)
+            results.append({"file": name, "message": failure.message})
+    problems = [result for result in results if result]
+    valid = len(results) - len(problems)
     if output == "json":
         print_json({"valid": valid, "problems": problems})
     else:

@@ -1,4 +1,4 @@
-"""Patches. Pure."""
+"""Applies, computes and recognizes merge patches."""
 
 from typing import Any
 

@@ -22,7 +22,7 @@ class Row(NamedTuple):
     note: str
 
 
-def _stepping(series: Schedule | Series, after: float) -> Iterator[int]:
+def _iterate(series: Schedule | Series, after: float) -> Iterator[int]:
     while (found := series.next_after(after)) is not None:
         yield found
         after = found
@@ -30,14 +30,14 @@ def _stepping(series: Schedule | Series, after: float) -> Iterator[int]:
 
 def occurrences(job: ParsedJob, after: float, count: int, now: float) -> list[int]:
     left = job.runs_left(after, min(now, after) if "status" not in job.manifest else now)
-    return list(islice(_stepping(job.schedule, after), count if left is None else min(count, left)))
+    return list(islice(_iterate(job.schedule, after), count if left is None else min(count, left)))
 
 
 def local(job: ParsedJob, at: float) -> str:
     return datetime.fromtimestamp(at, job.schedule.zone).strftime("%a %Y-%m-%d %H:%M:%S %Z")
 
 
-def _why(job: ParsedJob, at: int) -> str:
+def _covered_by(job: ParsedJob, at: int) -> str:
     zone = zone_named(job.spec.time_zone)
     reasons = zip(job.spec.calendars, (calendar.reason(at, zone) for calendar in job.calendars), strict=True)
     return ", ".join(f"{reason} in calendar {use.name}" for use, reason in reasons if reason)
@@ -58,9 +58,9 @@ def _skipped(job: ParsedJob, after: float, until: int) -> Iterator[Row]:
     total = covered.count(after, until) if covered else 0
     if covered is None or not total:
         return
-    for at in islice(_stepping(covered, after), total if total <= _SKIPS_SHOWN else 1):
+    for at in islice(_iterate(covered, after), total if total <= _SKIPS_SHOWN else 1):
         more = f", with {total - 1} more" if total > _SKIPS_SHOWN else ""
-        yield Row(local(job, at), stamp(at), f"SKIPPED{more}: {_why(job, at)}")
+        yield Row(local(job, at), stamp(at), f"SKIPPED{more}: {_covered_by(job, at)}")
 
 
 def rows(job: ParsedJob, after: float, found: list[int]) -> Iterator[Row]:
@@ -70,7 +70,7 @@ def rows(job: ParsedJob, after: float, found: list[int]) -> Iterator[Row]:
         origins = job.schedule.origins(at)
         for origin in [origin for origin in origins if origin != at][:_SKIPS_SHOWN]:
             verb = "also stands for" if at in origins else "moved from"
-            notes.append(f"{verb} {local(job, origin)[:14]}: {_why(job, origin)}")
+            notes.append(f"{verb} {local(job, origin)[:14]}: {_covered_by(job, origin)}")
         if delay := job.schedule.due(at) - at:
             notes.append(f"starts {delay:.0f}s later (jitter)")
         yield Row(local(job, at), stamp(at), "; ".join(notes))

@@ -66,7 +66,7 @@ def _window(field: str, given: Window) -> tuple[Moment, Moment]:
 
 
 class Calendar:
-    """Calendars that cover the same time are equal, whoever they are shared with."""
+    """A valid Calendar. Two that cover the same time are equal, whoever they are shared with."""
 
     __slots__ = ("_regions", "_shared_with", "_windows", "dates", "fingerprint")
 

@@ -6,21 +6,21 @@ from operator import and_
 from typing import NamedTuple
 
 from recur.api.spec import CalendarAction
+from recur.timing.caches import interned, memoized
 from recur.timing.calendar import Calendar
-from recur.timing.sharing import remembered, shared
 from recur.timing.sources import Days, new_year
 from recur.timing.spans import Spans
 from recur.timing.ticks import DAY, span
 from recur.timing.zone import Day, Zone, date_of
 
-REACH = 366  # the most days that an occurrence is moved
+MAX_MOVE_DAYS = 366  # the most days that an occurrence is moved
 WHOLE_DAY = span(0, DAY)
-BLOCK = 16  # days that a move can pass in one step
+BLOCK_DAYS = 16  # days that a move can pass in one step
 _PLAIN_DAY = Day(0, 0, DAY, None)
 
 
-class Covered(NamedTuple):
-    """Seconds of one day, as bits. Skip comes before a move, and otherwise the first calendar listed."""
+class DayCoverage(NamedTuple):
+    """The covered seconds of one day, as bits. Skip wins over a move, and otherwise the first calendar."""
 
     all: int
     skip: int
@@ -37,7 +37,7 @@ class _Shape(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def _covered(shape: _Shape) -> Covered:
+def _covered(shape: _Shape) -> DayCoverage:
     day, taken, by_action = shape.day, 0, {"Skip": 0, "Previous": 0, "Next": 0}
     for action, start, stop in shape.stretches:
         bits = span(start, stop)
@@ -45,7 +45,7 @@ def _covered(shape: _Shape) -> Covered:
         taken |= bits
     missing = WHOLE_DAY ^ day.read(span(0, day.end - day.start)) if day.change else 0
     closed = day.read(taken) | missing if shape.weekday else WHOLE_DAY
-    return Covered(taken, by_action["Skip"], {-1: by_action["Previous"], 1: by_action["Next"]}, closed)
+    return DayCoverage(taken, by_action["Skip"], {-1: by_action["Previous"], 1: by_action["Next"]}, closed)
 
 
 @lru_cache(maxsize=512)
@@ -53,7 +53,7 @@ def _closed_on_all(shapes: frozenset[_Shape]) -> int:
     return reduce(and_, (_covered(shape).closed for shape in shapes))
 
 
-class Touched(Days):
+class TouchedDays(Days):
     """The days of which some calendars cover any part."""
 
     __slots__ = ("_calendars", "_known", "listed")
@@ -82,7 +82,9 @@ def is_weekday(number: int) -> bool:
     return date_of(number).weekday() < 5
 
 
-class Cover:
+class Coverage:
+    """The days and seconds that a list of calendars covers in one zone, with the action for each."""
+
     def __init__(self, uses: tuple[tuple[Calendar, CalendarAction], ...], zone: Zone) -> None:
         self.zone = zone
         ranked = sorted(uses, key=lambda use: use[1] != "Skip")
@@ -91,27 +93,27 @@ class Cover:
             {-1 if action == "Previous" else 1 for _, action in uses if action != "Skip"}
         )
         self.windows = Spans(window for _, _, windows in self._uses for window in windows)
-        self.touched = Touched((calendar for calendar, _ in uses), zone)
-        self.skipping = Touched((calendar for calendar, action in uses if action == "Skip"), zone)
+        self.touched = TouchedDays((calendar for calendar, _ in uses), zone)
+        self.skipping = TouchedDays((calendar for calendar, action in uses if action == "Skip"), zone)
         whole = [(zone.day_at(a - 1).number + 1, zone.day_at(b).number) for a, b in self.windows]
-        self.solid = Spans([*whole, *((day, day + 1) for calendar, _ in uses for day in calendar.dates)])
+        self.whole_days = Spans([*whole, *((day, day + 1) for calendar, _ in uses for day in calendar.dates)])
         self._shapes: dict[int, _Shape] = {}
         self._blocks: dict[int, frozenset[_Shape]] = {}
         self._free_days: dict[tuple[int, int], int] = {}
 
-    def on(self, number: int) -> Covered:
-        return _covered(remembered(self._shapes, number, self._shape, 1024))
+    def on(self, number: int) -> DayCoverage:
+        return _covered(memoized(self._shapes, number, self._shape, 1024))
 
     def closed_throughout(self, block: int) -> int:
-        """The wall times that nothing may be moved to, on any of the `BLOCK` days from `block * BLOCK`."""
-        return _closed_on_all(remembered(self._blocks, block, self._shapes_in, 128))
+        """The wall times that nothing may be moved to, on any day of a block. Blocks count from the epoch."""
+        return _closed_on_all(memoized(self._blocks, block, self._shapes_in, 128))
 
     def free_day(self, number: int, direction: int) -> int:
         """The nearest day beyond that one which no moved occurrence gets past."""
-        return remembered(self._free_days, (number, direction), self._free_day, 1024)
+        return memoized(self._free_days, (number, direction), self._free_day, 1024)
 
     def _shapes_in(self, block: int) -> frozenset[_Shape]:
-        return frozenset(map(self._shape, range(block * BLOCK, (block + 1) * BLOCK)))
+        return frozenset(map(self._shape, range(block * BLOCK_DAYS, (block + 1) * BLOCK_DAYS)))
 
     def _shape(self, number: int) -> _Shape:
         day, stretches = self.zone.day(number), []
@@ -129,10 +131,10 @@ class Cover:
         listed, near = self.touched.listed, number
         while True:
             near = listed.free_from(near + 1) if direction > 0 else listed.free_to(near - 1)
-            if abs(near - number) >= REACH:
-                return number + direction * (REACH + 1)
+            if abs(near - number) >= MAX_MOVE_DAYS:
+                return number + direction * (MAX_MOVE_DAYS + 1)
             if is_weekday(near) and near not in self.touched and self.zone.day(near).change is None:
                 return near
 
 
-cover_of = shared(Cover, keep=8)
+coverage_of = interned(Coverage, keep=8)

@@ -22,7 +22,7 @@ MONTHS = (
 WEEKDAYS = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
 
 
-class Kind(NamedTuple):
+class FieldKind(NamedTuple):
     """One of the six fields, and the values that it takes."""
 
     name: str
@@ -33,12 +33,12 @@ class Kind(NamedTuple):
     names: tuple[str, ...] = ()
 
 
-SECOND = Kind("second", 0, 59, 60, "30 0 9 * * *")
-MINUTE = Kind("minute", 0, 59, 60, "30 9 * * *")
-HOUR = Kind("hour", 0, 23, 24, "0 9-17 * * *")
-DAY_OF_MONTH = Kind("day of month", 1, 31, 31, "0 9 1,15 * *")
-MONTH = Kind("month", 1, 12, 12, "0 9 1 JAN,JUL *", MONTHS)
-DAY_OF_WEEK = Kind("day of week", 0, 7, 7, "0 9 * * MON-FRI", WEEKDAYS)
+SECOND = FieldKind("second", 0, 59, 60, "30 0 9 * * *")
+MINUTE = FieldKind("minute", 0, 59, 60, "30 9 * * *")
+HOUR = FieldKind("hour", 0, 23, 24, "0 9-17 * * *")
+DAY_OF_MONTH = FieldKind("day of month", 1, 31, 31, "0 9 1,15 * *")
+MONTH = FieldKind("month", 1, 12, 12, "0 9 1 JAN,JUL *", MONTHS)
+DAY_OF_WEEK = FieldKind("day of week", 0, 7, 7, "0 9 * * MON-FRI", WEEKDAYS)
 KINDS = (SECOND, MINUTE, HOUR, DAY_OF_MONTH, MONTH, DAY_OF_WEEK)
 
 LAST = -1
@@ -60,7 +60,7 @@ class Field(NamedTuple):
 
 
 # croniter takes about 0.1 ms for an expression, so one whose fields have all been seen is not expanded again.
-_known: dict[tuple[Kind, str], Field] = {}
+_known: dict[tuple[FieldKind, str], Field] = {}
 
 
 class _BadTerm(ValueError):
@@ -73,7 +73,7 @@ def named(word: str, names: tuple[str, ...]) -> int | None:
     return next(found, None) if len(word) >= 3 else None
 
 
-def _value(kind: Kind, word: str) -> int:
+def _value(kind: FieldKind, word: str) -> int:
     if word.isdecimal():
         if not kind.low <= int(word) <= kind.high:
             raise _BadTerm(f"value {word[:20]} is out of range ({kind.low}-{kind.high})")
@@ -85,7 +85,7 @@ def _value(kind: Kind, word: str) -> int:
     raise _BadTerm(f"value {shown(word)} is not a number{' or a name' if kind.names else ''}")
 
 
-def _step(kind: Kind, word: str | None) -> int:
+def _step(kind: FieldKind, word: str | None) -> int:
     step = int(word or 1)
     if step == 0:
         raise _BadTerm("has a step of 0; a step is at least 1")
@@ -98,7 +98,7 @@ def _step(kind: Kind, word: str | None) -> int:
     return step
 
 
-def _for_croniter(kind: Kind, term: str) -> str:
+def _for_croniter(kind: FieldKind, term: str) -> str:
     """A value, range or step in numbers, since croniter takes no full names and few uses of `?`."""
     match = _RANGE.fullmatch(term)
     if match is None:
@@ -110,7 +110,7 @@ def _for_croniter(kind: Kind, term: str) -> str:
     return ("-".join(map(str, ends)) or "*") + step
 
 
-def _prepare(kind: Kind, text: str) -> tuple[str, Field]:
+def _prepare(kind: FieldKind, text: str) -> tuple[str, Field]:
     """The terms that croniter is to expand, and a Field that has all but their values.
 
     Terms that depend on the month are kept back: croniter lacks L-2 and LW, refuses W and # beside other
@@ -133,7 +133,7 @@ def _prepare(kind: Kind, text: str) -> tuple[str, Field]:
     return ",".join(terms), field
 
 
-def _map_fields(read: Callable[[Kind, str], T], fields: list[str]) -> list[T]:
+def _map_fields(read: Callable[[FieldKind, str], T], fields: list[str]) -> list[T]:
     """Reads each of five or six fields, and names the field in any error."""
     found = []
     for position, (kind, text) in enumerate(zip(KINDS[-len(fields) :], fields, strict=True), 1):
@@ -163,7 +163,7 @@ def read_fields(fields: list[str]) -> list[Field]:
 def resolve_hashes(fields: list[str], job: str) -> list[str]:
     """Replaces each H with its values for one job. croniter's own hash would move existing jobs."""
 
-    def resolve(kind: Kind, term: str) -> str:
+    def resolve(kind: FieldKind, term: str) -> str:
         match = _HASHED.fullmatch(term)
         if match is None:
             return term

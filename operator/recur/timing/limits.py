@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 from recur.api.base import Invalid, shown
 from recur.api.spec import MissingTimePolicy, Spec
+from recur.timing.caches import interned
 from recur.timing.moments import moment
 from recur.timing.series import Series
-from recur.timing.sharing import shared
 from recur.timing.spans import Spans
 from recur.timing.ticks import DAY, NOTHING, Bits, Ticks, span
 from recur.timing.zone import END, Day, Zone
 
 
 class Skips:
-    """`skipDates`: whole days, and single instants."""
+    """The whole days and single instants that `skipDates` lists."""
 
     __slots__ = ("__weakref__", "days", "instants")
 
@@ -24,10 +24,12 @@ class Skips:
         self.instants = Spans((at, at + 1) for at in instants if at is not None)
 
 
-_skips = shared(Skips, keep=8)
+_skips = interned(Skips, keep=8)
 
 
 class Limits:
+    """A job's first and final instants, and the occurrences that its spec skips."""
+
     __slots__ = ("final", "first", "skips")
 
     def __init__(self, spec: Spec, zone: Zone) -> None:
@@ -66,8 +68,8 @@ def between(ticks: Ticks, day: Day, first: int, final: int) -> Ticks:
     return Bits(ticks.bits & span(first - day.start, min(final + 1, day.end) - day.start))
 
 
-class Limited:
-    """A series as a source, less what the limits leave out."""
+class LimitedSource:
+    """The source of a series' occurrences, without those that the limits leave out."""
 
     __slots__ = ("_first_day", "_last_day", "_limits", "_series")
 

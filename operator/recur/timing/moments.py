@@ -17,6 +17,8 @@ _EARLIEST = -70 * 365 * DAY
 
 
 class Moment(NamedTuple):
+    """A time from a manifest, which needs a zone to become an instant unless it is `exact`."""
+
     seconds: float  # an instant if `exact`, and otherwise a wall time
     exact: bool
     whole_day: bool

@@ -2,25 +2,25 @@
 
 from collections.abc import Iterator
 
-from recur.timing.cover import BLOCK, REACH, WHOLE_DAY, Cover, is_weekday
-from recur.timing.limits import Limited, Limits
-from recur.timing.sharing import remembered
+from recur.timing.caches import memoized
+from recur.timing.cover import BLOCK_DAYS, MAX_MOVE_DAYS, WHOLE_DAY, Coverage, is_weekday
+from recur.timing.limits import LimitedSource, Limits
 from recur.timing.spans import Spans
 from recur.timing.ticks import NOTHING, Bits, Ticks
 from recur.timing.zone import Day
 
-PATIENCE = 12 * 366  # days of nothing but covered occurrences after which a series counts as over
-_MANY_ARRIVALS = 8  # days; what comes from more is remembered, at 10 KiB
+MAX_SEARCH_DAYS = 12 * 366  # days of nothing but covered occurrences after which a series counts as over
+_MANY_ARRIVALS = 8  # Arrivals from more days than this are cached, which takes 10 KiB.
 
 
-class Kept:
+class KeptSource:
     """The source of the occurrences that run: those not covered, and those that were moved."""
 
     __slots__ = ("_arrived", "_landings", "_origins", "cover", "limits", "unmoved")
 
-    def __init__(self, unmoved: Limited, limits: Limits, cover: Cover) -> None:
+    def __init__(self, unmoved: LimitedSource, limits: Limits, cover: Coverage) -> None:
         self.unmoved, self.limits, self.cover = unmoved, limits, cover
-        # A job asks the same at each decision, and a move may pass a year of covered days.
+        # These are cached: each decision asks the same, and a move may pass a year of covered days.
         self._landings: dict[int, int | None] = {}
         self._origins: dict[int, tuple[int, ...]] = {}
         self._arrived: tuple[int, int] | None = None  # a day, and the wall times that come to it
@@ -52,16 +52,16 @@ class Kept:
         """Each day on which those seconds of this one land, with the seconds there."""
         walls, number = day.read(seconds), day.number
         while walls:
-            solid = self.cover.solid
-            number = solid.free_from(number + 1) if direction > 0 else solid.free_to(number - 1)
-            if abs(number - day.number) > REACH:
+            whole_days = self.cover.whole_days
+            number = whole_days.free_from(number + 1) if direction > 0 else whole_days.free_to(number - 1)
+            if abs(number - day.number) > MAX_MOVE_DAYS:
                 return
-            block, place = divmod(number, BLOCK)
+            block, place = divmod(number, BLOCK_DAYS)
             if (
-                place == (0 if direction > 0 else BLOCK - 1)
+                place == (0 if direction > 0 else BLOCK_DAYS - 1)
                 and walls & self.cover.closed_throughout(block) == walls
             ):
-                number += direction * (BLOCK - 1)
+                number += direction * (BLOCK_DAYS - 1)
                 continue
             closed = self.cover.on(number).closed
             if landed := walls ^ (walls & closed):
@@ -88,29 +88,29 @@ class Kept:
 
     def next_day(self, number: int, limit: int) -> int | None:
         cover = self.cover
-        number = cover.solid.free_from(number)
+        number = cover.whole_days.free_from(number)
         if number > limit:
             return None
         if not cover.directions:
             return self.unmoved.next_day(number, limit)
-        found = self.unmoved.next_day(cover.free_day(number, -1) + 1, limit + REACH)
+        found = self.unmoved.next_day(cover.free_day(number, -1) + 1, limit + MAX_MOVE_DAYS)
         return None if found is None else max(number, cover.free_day(found, -1))
 
     def previous_day(self, number: int, limit: int) -> int | None:
         cover = self.cover
-        number = cover.solid.free_to(number)
+        number = cover.whole_days.free_to(number)
         if number < limit:
             return None
         if not cover.directions:
             return self.unmoved.previous_day(number, limit)
-        found = self.unmoved.previous_day(cover.free_day(number, 1) - 1, limit - REACH)
+        found = self.unmoved.previous_day(cover.free_day(number, 1) - 1, limit - MAX_MOVE_DAYS)
         return None if found is None else min(number, cover.free_day(found, 1))
 
     def moved_to(self, origin: int) -> int | None:
-        return remembered(self._landings, origin, self._moved_to, 5)
+        return memoized(self._landings, origin, self._moved_to, 5)
 
     def origins(self, occurrence: int) -> tuple[int, ...]:
-        return remembered(self._origins, occurrence, self._origins_of, 2)
+        return memoized(self._origins, occurrence, self._origins_of, 2)
 
     def _moved_to(self, origin: int) -> int | None:
         day = self.cover.zone.day_at(origin)
@@ -126,15 +126,15 @@ class Kept:
 
     def _origins_of(self, occurrence: int) -> tuple[int, ...]:
         day = self.cover.zone.day_at(occurrence)
-        second, certain, doubtful = occurrence - day.start, set(), {occurrence}
+        second, certain, candidates = occurrence - day.start, set(), {occurrence}
         for source, walls in self._arrivals(day, day.read(1 << second)):
             if source.change or day.change:  # the clock may show that time twice
                 seconds = Bits(_showing(source, walls))
                 ends = seconds.first_from(0), seconds.last_to(source.end - source.start)
-                doubtful.update(source.start + end for end in ends if end is not None)
+                candidates.update(source.start + end for end in ends if end is not None)
             else:
                 certain.add(source.start + second)
-        return tuple(sorted(certain | {at for at in doubtful if self._moved_to(at) == occurrence}))
+        return tuple(sorted(certain | {at for at in candidates if self._moved_to(at) == occurrence}))
 
 
 def _showing(day: Day, walls: int) -> int:
@@ -142,12 +142,12 @@ def _showing(day: Day, walls: int) -> int:
     return day.place(lambda number: walls if number == day.number else 0, "Skip", twice=True)
 
 
-class Dropped:
+class DroppedSource:
     """The source of the occurrences that a calendar skips, or moves and finds no place for."""
 
     __slots__ = ("_edges", "_kept")
 
-    def __init__(self, kept: Kept) -> None:
+    def __init__(self, kept: KeptSource) -> None:
         self._kept = kept
         self._edges = Spans(kept.limits.edges() if kept.cover.directions else ())
 
@@ -166,17 +166,17 @@ class Dropped:
         """A move can fail only near the job's own limits, or near dates and windows with no day free."""
         cover = self._kept.cover
         found = [cover.skipping.first_from(number, limit)]
-        for trouble in (self._edges, cover.touched.listed) if cover.directions else ():
-            near = trouble.first_from(number - REACH)
-            if near is not None and near - REACH <= limit:
-                found.append(cover.touched.first_from(max(number, near - REACH), limit))
+        for risky_days in (self._edges, cover.touched.listed) if cover.directions else ():
+            near = risky_days.first_from(number - MAX_MOVE_DAYS)
+            if near is not None and near - MAX_MOVE_DAYS <= limit:
+                found.append(cover.touched.first_from(max(number, near - MAX_MOVE_DAYS), limit))
         return min((day for day in found if day is not None), default=None)
 
     def next_day(self, number: int, limit: int) -> int | None:
         found = self._kept.unmoved.next_day(number, limit)
         if found is None:
             return None
-        horizon = min(limit, found + PATIENCE)
+        horizon = min(limit, found + MAX_SEARCH_DAYS)
         covered = self._next_covered(found, horizon)
         if covered is None and horizon < limit:
             return self._kept.cover.touched.listed.first_from(horizon)

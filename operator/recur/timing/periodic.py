@@ -12,13 +12,13 @@ from functools import lru_cache
 from dateutil import rrule as dateutil
 
 from recur.api.spec import MissingTimePolicy
+from recur.timing.caches import interned, memoized
 from recur.timing.rrule import Rule
-from recur.timing.sharing import remembered, shared
 from recur.timing.sources import Days, WallClock, new_year
 from recur.timing.ticks import DAY, NOTHING, Bits, Ticks, Times, lowest, span, stride
 from recur.timing.zone import Zone, date_of, number_of
 
-_LIFETIME = 400  # years, after which the Gregorian calendar repeats
+_MAX_YEARS = 400  # years, after which the Gregorian calendar repeats
 
 
 def _shape(year: int) -> tuple[int, bool, bool]:
@@ -26,7 +26,7 @@ def _shape(year: int) -> tuple[int, bool, bool]:
     return new_year(year) % 7, isleap(year), isleap(year - 1)
 
 
-_STAND_INS = {_shape(year): year for year in range(2001, 2029)}
+_SAMPLE_YEARS = {_shape(year): year for year in range(2001, 2029)}
 
 
 def completed(rule: Rule, start: int) -> Rule:
@@ -104,10 +104,10 @@ class RuleDays(Days):
         self._filters = rule._replace(interval=1, positions=())
         self._known: dict[int, int] = {}
         self._picked_by_shape: dict[tuple[object, bool], dict[int, int]] = {}
-        self.years = range(date_of(start).year, min(date_of(start).year + _LIFETIME, Days.years.stop))
+        self.years = range(date_of(start).year, min(date_of(start).year + _MAX_YEARS, Days.years.stop))
 
     def _matches(self, year: int) -> int:
-        return _matching(self._filters, _STAND_INS[_shape(year)])
+        return _matching(self._filters, _SAMPLE_YEARS[_shape(year)])
 
     def _period(self, number: int) -> tuple[int, int, int]:
         """The period that holds a day: its ordinal, its first day, and the next period's."""
@@ -134,7 +134,7 @@ class RuleDays(Days):
         _, first, stop = self._period(number)
         return self._picked(first, stop).get(number - first, ())
 
-    def _work_out(self, year: int) -> int:
+    def _compute_year(self, year: int) -> int:
         rule, start, end = self._rule, new_year(year), new_year(year + 1)
         matches = self._matches(year) & span(self._start - start, end - start)
         if not matches or (rule.positions and min(map(abs, rule.positions)) > self._most()):
@@ -187,14 +187,14 @@ class RuleDays(Days):
         return {"DAILY": 1, "WEEKLY": week, "MONTHLY": 31, "YEARLY": 366}[self._rule.frequency] * self._times
 
     def of_year(self, year: int) -> int:
-        return remembered(self._known, year, self._work_out, 8)
+        return memoized(self._known, year, self._compute_year, 8)
 
 
-_rule_days = shared(RuleDays, keep=256)
+_rule_days = interned(RuleDays, keep=256)
 
 
 class Periodic(WallClock):
-    """A rule from its start, a wall time, in a zone."""
+    """The occurrences of a rule in a zone, from a wall time at which it starts."""
 
     __slots__ = ("_all_times", "_dates", "_positional", "_start")
 

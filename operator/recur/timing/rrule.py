@@ -27,7 +27,10 @@ _ONLY_WITH = {"BYWEEKNO": ("YEARLY",), "BYYEARDAY": ("YEARLY",), "BYMONTHDAY": (
 
 
 class Rule(NamedTuple):
-    """Weekdays count from Monday as 0, each with its place in the month or year, or 0 for all of them."""
+    """A parsed recurrence rule.
+
+    Weekdays count from Monday as 0, each with its place in the month or year, or 0 for all of them.
+    """
 
     frequency: str
     interval: int = 1

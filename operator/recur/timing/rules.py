@@ -4,21 +4,21 @@ from functools import partial
 
 from recur.api.base import Invalid, shown
 from recur.api.spec import MissingTimePolicy, Recurrence, Spec
+from recur.timing.caches import interned
 from recur.timing.cron import Cron, read_schedule, without_hashes
 from recur.timing.moments import Moment, moment
 from recur.timing.periodic import Periodic
 from recur.timing.recurrence import as_rule, interval_of
 from recur.timing.rrule import Rule, read_rrule
 from recur.timing.series import Series
-from recur.timing.sharing import shared
 from recur.timing.sources import Interval, WallClock
 from recur.timing.zone import END, Zone
 
 _EPOCH = Moment(0, exact=True, whole_day=False)
-_shared = partial(shared, keep=1024)
+_interned = partial(interned, keep=1024)
 
 
-@_shared
+@_interned
 def _of_schedule(text: str, start: Moment | None, zone: Zone, missing: MissingTimePolicy) -> Series:
     read = read_schedule(text)
     if isinstance(read, Cron):
@@ -43,7 +43,7 @@ def _of_rule(field: str, rule: Rule, start: Moment, zone: Zone, missing: Missing
     return series
 
 
-@_shared
+@_interned
 def _of_recurrence(given: Recurrence, start: Moment | None, zone: Zone, missing: MissingTimePolicy) -> Series:
     interval = interval_of(given)
     anchor = (start or _EPOCH).floor(zone)
@@ -59,7 +59,7 @@ def _of_recurrence(given: Recurrence, start: Moment | None, zone: Zone, missing:
     return _of_rule("spec.recurrence", as_rule(given, interval), start or _EPOCH, zone, missing)
 
 
-@_shared
+@_interned
 def _of_rrule(text: str, start: Moment | None, zone: Zone, missing: MissingTimePolicy) -> Series:
     rule = read_rrule(text)
     if start is None:

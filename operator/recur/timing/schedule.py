@@ -9,12 +9,12 @@ from recur.api.spec import Spec
 from recur.api.values import seconds
 from recur.timing import recurrence
 from recur.timing.calendar import Calendar
-from recur.timing.cover import cover_of
+from recur.timing.cover import coverage_of
 from recur.timing.identity import MANUAL, share
-from recur.timing.limits import Limited, Limits
-from recur.timing.moves import PATIENCE, Dropped, Kept
+from recur.timing.limits import LimitedSource, Limits
+from recur.timing.moves import MAX_SEARCH_DAYS, DroppedSource, KeptSource
 from recur.timing.rules import series_of
-from recur.timing.series import Remembering, Series
+from recur.timing.series import CachedSeries, Series
 from recur.timing.zone import zone_named
 
 _SUMMARY_WIDTH = 48
@@ -22,8 +22,9 @@ _DECADE = 3653 * 86400
 
 
 class Schedule:
-    """Instants are seconds since the epoch. `after` is exclusive and `until` inclusive.
+    """When one job runs, once its bounds, skips and calendars are applied.
 
+    Instants are seconds since the epoch. `after` is exclusive and `until` inclusive.
     `calendars` are those that the spec lists, in its order; none means to judge without them.
     """
 
@@ -34,7 +35,7 @@ class Schedule:
         self._spec = spec
         self._series = self._rule = rule = series_of(spec, job, zone)  # held, so that others share it
         self.unmoved: Series = rule  # the occurrences as they would be without calendars
-        self._kept: Kept | None = None
+        self._kept: KeptSource | None = None
         self.covered: Series | None = None  # the occurrences that calendars drop
         self.run_at = None if spec.run_at is None else rule.first
         try:
@@ -53,13 +54,13 @@ class Schedule:
         zone = rule.zone
         first, final = max(rule.first, limits.first), min(rule.final, limits.final)
         self._series = self.unmoved = Series(
-            Limited(rule, limits) if self._spec.skip_dates else rule.source, zone, first, final
+            LimitedSource(rule, limits) if self._spec.skip_dates else rule.source, zone, first, final
         )
         if calendars:
             uses = tuple(zip(calendars, (use.action for use in self._spec.calendars), strict=True))
-            self._kept = Kept(Limited(rule, limits), limits, cover_of(uses, zone))
-            self._series = Remembering(self._kept, zone, limits.first, limits.final, PATIENCE)
-            self.covered = Remembering(Dropped(self._kept), zone, first, final, PATIENCE)
+            self._kept = KeptSource(LimitedSource(rule, limits), limits, coverage_of(uses, zone))
+            self._series = CachedSeries(self._kept, zone, limits.first, limits.final, MAX_SEARCH_DAYS)
+            self.covered = CachedSeries(DroppedSource(self._kept), zone, first, final, MAX_SEARCH_DAYS)
 
     def next_after(self, after: float) -> int | None:
         """The next occurrence. `maxRuns` and jitter play no part."""

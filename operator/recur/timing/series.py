@@ -23,13 +23,13 @@ class Source(Protocol):
 class Series:
     """The occurrences of a source from `first` to `final`.
 
-    `patience` is how many days `next_after` looks beyond the first that it tries.
+    `search_days` is how many days `next_after` looks beyond the first that it tries.
     """
 
-    __slots__ = ("__weakref__", "_final_day", "_patience", "final", "first", "source", "zone")
+    __slots__ = ("__weakref__", "_final_day", "_search_days", "final", "first", "source", "zone")
 
-    def __init__(self, source: Source, zone: Zone, first: int, final: int, patience: int = END) -> None:
-        self.source, self.zone, self._patience = source, zone, patience
+    def __init__(self, source: Source, zone: Zone, first: int, final: int, search_days: int = END) -> None:
+        self.source, self.zone, self._search_days = source, zone, search_days
         self.first, self.final = max(first, 0), min(final, END)
         self._final_day = zone.day_at(self.final).number
 
@@ -44,7 +44,7 @@ class Series:
         source, limit = self.source, self._final_day if high == self.final else self.zone.day_at(high).number
         number = source.next_day(self.zone.day_at(low).number, limit)
         if number is not None:
-            limit = min(limit, number + self._patience)
+            limit = min(limit, number + self._search_days)
         while number is not None and number <= limit:
             day = self.zone.day(number)
             second = source.on(day).first_from(max(low - day.start, 0))
@@ -91,13 +91,13 @@ class Series:
         return self.count(at - 1, at) == 1
 
 
-class Remembering(Series):
+class CachedSeries(Series):
     """A series that keeps its last few answers, because calendars can make each one a long search."""
 
     __slots__ = ("_found",)
 
-    def __init__(self, source: Source, zone: Zone, first: int, final: int, patience: int) -> None:
-        super().__init__(source, zone, first, final, patience)
+    def __init__(self, source: Source, zone: Zone, first: int, final: int, search_days: int) -> None:
+        super().__init__(source, zone, first, final, search_days)
         self._found: tuple[tuple[float, float, int | None], ...] = ()  # from, to, and the answer
 
     def next_after(self, after: float, until: float = END) -> int | None:

@@ -1,4 +1,4 @@
-"""The two ways in which a rule meets a zone: by the clock on the wall, or by elapsed time."""
+"""The two sources of occurrences in a zone: by wall-clock time, and by elapsed time."""
 
 from abc import ABC, abstractmethod
 from datetime import date
@@ -68,7 +68,7 @@ class WallClock:
             return self.walls(day.number)
         return Bits(day.place(lambda number: self.walls(number).bits, self._missing, self._elapsed))
 
-    # A day with a clock change is always worth a look: it may receive times from the day before.
+    # A day with a clock change is always searched, because it may receive times from the day before.
 
     def next_day(self, number: int, limit: int) -> int | None:
         return number if self._zone.day(number).change else self._days.first_from(number, limit)
@@ -86,15 +86,15 @@ class Interval:
     With `on_the_minute`, steps of whole hours keep that local minute where clocks move by half an hour.
     """
 
-    __slots__ = ("_anchor", "_offset", "_slack", "_step", "_zone")
+    __slots__ = ("_alignment", "_anchor", "_offset", "_step", "_zone")
 
     def __init__(self, anchor: int, step: int, zone: Zone, on_the_minute: int | None = None) -> None:
         self._step, self._zone, self._offset = step, zone, zone.offset(anchor)
-        self._slack = 1 if on_the_minute is None else 3600
-        self._anchor = anchor - (anchor + self._offset) % self._slack + (on_the_minute or 0) * 60
+        self._alignment = 1 if on_the_minute is None else 3600
+        self._anchor = anchor - (anchor + self._offset) % self._alignment + (on_the_minute or 0) * 60
 
     def _steps(self, day: Day, offset: int) -> Steps:
-        anchor = self._anchor + (self._offset - offset) % self._slack
+        anchor = self._anchor + (self._offset - offset) % self._alignment
         return Steps((anchor - day.start) % self._step, self._step, day.end - day.start)
 
     def on(self, day: Day) -> Ticks:
@@ -105,11 +105,11 @@ class Interval:
         return Bits(before & early | after & ~early)
 
     def next_day(self, number: int, limit: int) -> int | None:
-        start = self._zone.day(number).start - self._slack + 1
+        start = self._zone.day(number).start - self._alignment + 1
         found = start + (self._anchor - start) % self._step
         return max(number, self._zone.day_at(found).number) if found < (limit + 2) * DAY else None
 
     def previous_day(self, number: int, limit: int) -> int | None:
         end = self._zone.day(number).end - 1
-        found = end - (end - self._anchor) % self._step + self._slack - 1
+        found = end - (end - self._anchor) % self._step + self._alignment - 1
         return min(number, self._zone.day_at(found).number) if found > (limit - 1) * DAY else None

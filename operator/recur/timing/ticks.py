@@ -33,6 +33,8 @@ def stride(first: int, step: int, stop: int) -> int:
 
 
 class Ticks(Protocol):
+    """A set of seconds within one day, counted from the day's start."""
+
     def below(self, second: int) -> int:
         """How many are earlier than that second."""
 
@@ -45,7 +47,7 @@ class Ticks(Protocol):
 
 
 class Bits:
-    """Any set."""
+    """An arbitrary set of seconds, held as the bits of an integer."""
 
     __slots__ = ("bits",)
 

@@ -32,7 +32,7 @@ END = LAST_DAY * DAY
 
 
 class Change(NamedTuple):
-    """Clocks go from one offset to another."""
+    """A clock change: the instant at which a zone goes from one offset to another."""
 
     at: int
     before: int
@@ -86,6 +86,8 @@ class Day(NamedTuple):
 
 
 class Zone:
+    """A time zone, seen as a sequence of local days."""
+
     __slots__ = ("info",)
 
     def __init__(self, info: ZoneInfo) -> None:

@@ -15,7 +15,7 @@ from recur.api.fields import (
     MAX_TIMEOUT,
     METHODS,
 )
-from recur.validation.values import duration, exactly_one, object_name
+from recur.validation.values import check_duration, check_exactly_one, check_name
 
 _FIELD = "spec.http"
 _EXAMPLE = "as in https://example.com/run or http://reports:8080/run"
@@ -53,7 +53,7 @@ def _url_problem(url: str) -> str | None:
 
 def _secret_key(field: str, reference: SecretKeyRef | None) -> None:
     if reference is not None:
-        object_name(f"{field}.name", reference.name)
+        check_name(f"{field}.name", reference.name)
         if not _SECRET_KEY.fullmatch(reference.key):
             raise Invalid(
                 f"{field}.key", f"{shown(reference.key)} is not a key of letters, digits, -, _ and ."
@@ -66,7 +66,7 @@ def _header(field: str, header: Header) -> None:
         raise Invalid(f"{field}.name", f"{shown(header.name.partition(':')[0])} {problem}")
     if header.name.lower().startswith("recur-") or header.name.lower() in MANAGED_HEADERS:
         raise Invalid(f"{field}.name", f"{header.name} is set by Recur; remove it")
-    exactly_one(field, ("value", "valueFrom"), header.value, header.value_from)
+    check_exactly_one(field, ("value", "valueFrom"), header.value, header.value_from)
     if header.value is not None and _CONTROL.search(header.value.strip()):
         raise Invalid(f"{field}.value", "has a line break or another control character in it; use one line")
     if header.value_from is not None:
@@ -88,7 +88,7 @@ def _body(http: Http) -> None:
 
 
 def check_http(http: Http) -> None:
-    exactly_one(_FIELD, ("url", "urlFrom"), http.url, http.url_from)
+    check_exactly_one(_FIELD, ("url", "urlFrom"), http.url, http.url_from)
     if http.url is not None and (problem := _url_problem(http.url)):
         raise Invalid(f"{_FIELD}.url", problem)
     if http.url_from is not None:
@@ -99,9 +99,9 @@ def check_http(http: Http) -> None:
     for index, header in enumerate(http.headers):
         _header(f"{_FIELD}.headers[{index}]", header)
     _body(http)
-    duration("spec.http.timeout", http.timeout, most=MAX_TIMEOUT)
+    check_duration("spec.http.timeout", http.timeout, most=MAX_TIMEOUT)
     _secret_key("spec.http.signingSecretRef", http.signing_secret_ref)
     if http.tls is not None:
         _secret_key(f"{_FIELD}.tls.caSecretRef", http.tls.ca_secret_ref)
         if http.tls.client_cert_secret_ref is not None:
-            object_name(f"{_FIELD}.tls.clientCertSecretRef.name", http.tls.client_cert_secret_ref.name)
+            check_name(f"{_FIELD}.tls.clientCertSecretRef.name", http.tls.client_cert_secret_ref.name)

@@ -1,4 +1,4 @@
-"""Types, ranges and field names. msgspec judges; only what it refuses is walked, to say why."""
+"""Checks types, ranges and field names with msgspec, and walks what it refuses to find a clear message."""
 
 from functools import cache
 from typing import Any, TypeVar

@@ -1,19 +1,19 @@
-"""Checks of a RecurringJob's spec, apart from its timing, which `Schedule` judges."""
+"""Checks of a RecurringJob's spec, apart from its timing, which `Schedule` checks."""
 
 from recur.api.spec import ACTIONS, TIMINGS, Spec
 from recur.validation.http import check_http
 from recur.validation.shape import convert
 from recur.validation.templates import check_job_template, check_resource, check_size
-from recur.validation.values import duration, exactly_one, object_name, shallow
+from recur.validation.values import check_depth, check_duration, check_exactly_one, check_name
 
 
 def parse_spec(raw: object) -> Spec:
     """The `.spec` of a RecurringJob. Raises Invalid."""
     spec = convert(raw, Spec)
-    exactly_one("spec", TIMINGS, spec.schedule, spec.recurrence, spec.rrule, spec.run_at)
-    exactly_one("spec", ACTIONS, spec.http, spec.job_template, spec.resource)
+    check_exactly_one("spec", TIMINGS, spec.schedule, spec.recurrence, spec.rrule, spec.run_at)
+    check_exactly_one("spec", ACTIONS, spec.http, spec.job_template, spec.resource)
     if spec.http is not None:
-        shallow("spec.http.json", spec.http.json)
+        check_depth("spec.http.json", spec.http.json)
         check_http(spec.http)
     if spec.job_template is not None:
         check_size("spec.jobTemplate", spec.job_template)
@@ -22,11 +22,13 @@ def parse_spec(raw: object) -> Spec:
         check_size("spec.resource.template", spec.resource.template)
         check_resource(spec.resource)
     for index, use in enumerate(spec.calendars):
-        object_name(f"spec.calendars[{index}].name", use.name)
-        object_name(f"spec.calendars[{index}].namespace", use.namespace)
-    duration("spec.jitter", spec.jitter, zero=True)
-    duration("spec.catchUpInterval", spec.catch_up_interval, zero=True)
-    duration("spec.resumeAfter", None if spec.resume_after is None else str(spec.resume_after), zero=True)
-    duration("spec.retry.initialDelay", spec.retry.initial_delay)
-    duration("spec.retry.maxDelay", spec.retry.max_delay)
+        check_name(f"spec.calendars[{index}].name", use.name)
+        check_name(f"spec.calendars[{index}].namespace", use.namespace)
+    check_duration("spec.jitter", spec.jitter, zero=True)
+    check_duration("spec.catchUpInterval", spec.catch_up_interval, zero=True)
+    check_duration(
+        "spec.resumeAfter", None if spec.resume_after is None else str(spec.resume_after), zero=True
+    )
+    check_duration("spec.retry.initialDelay", spec.retry.initial_delay)
+    check_duration("spec.retry.maxDelay", spec.retry.max_delay)
     return spec

@@ -1,4 +1,4 @@
-"""The outline of the objects that a job creates. The API server judges the rest, in a dry run."""
+"""Checks the outline of the objects that a job creates. The API server checks the rest, in a dry run."""
 
 import re
 from typing import Any
@@ -10,7 +10,7 @@ from recur.api.actions import Resource
 from recur.api.base import Invalid, shown, suggestion
 from recur.api.fields import API_VERSION_PATTERN, MAX_TEMPLATE
 from recur.api.spec import Spec
-from recur.validation.values import duration, object_name, shallow
+from recur.validation.values import check_depth, check_duration, check_name
 
 _API_VERSION = re.compile(API_VERSION_PATTERN)
 _KIND = re.compile(r"[A-Za-z][-A-Za-z0-9]*")
@@ -35,7 +35,7 @@ def check_size(field: str, template: dict[str, Any]) -> None:
             f"has {size} bytes as JSON; the limit is {MAX_TEMPLATE} (256 KiB). Put large data in a ConfigMap"
         )
         raise Invalid(field, problem)
-    shallow(field, template)
+    check_depth(field, template)
 
 
 def check_metadata(field: str, given: object) -> None:
@@ -94,7 +94,7 @@ def check_resource(resource: Resource) -> None:
             raise Invalid(f"{field}.{name}", f"{found}; write it as in {name}: {example}")
     check_metadata(f"{field}.metadata", resource.template.get("metadata"))
     _mapping(f"{field}.status", resource.template.get("status"), required=False)
-    object_name("spec.resource.serviceAccountName", resource.service_account_name)
+    check_name("spec.resource.serviceAccountName", resource.service_account_name)
     if (until := resource.until) is None:
         return
     field = "spec.resource.until"
@@ -108,7 +108,7 @@ def check_resource(resource: Resource) -> None:
     for value in until.failed:
         if value in until.succeeded:
             raise Invalid(f"{field}.failed", f"{shown(value)} is also in succeeded; keep it in one of them")
-    duration(f"{field}.timeout", until.timeout)
+    check_duration(f"{field}.timeout", until.timeout)
 
 
 def check_namespace(spec: Spec, namespace: str) -> None:

@@ -7,18 +7,18 @@ from recur.api.fields import LABEL_PATTERN
 from recur.api.values import seconds
 
 _NAME = re.compile(rf"{LABEL_PATTERN}(\.{LABEL_PATTERN})*")
-_DEEPEST = 50
+_MAX_DEPTH = 50
 _CENTURY = 36500 * 86400
 
 
-def exactly_one(field: str, names: tuple[str, ...], *values: object) -> None:
+def check_exactly_one(field: str, names: tuple[str, ...], *values: object) -> None:
     if values.count(None) != len(values) - 1:
         given = [name for name, value in zip(names, values, strict=True) if value is not None]
         found = f"{' and '.join(given)} are set" if given else "none is set"
         raise Invalid(field, f"set exactly one of {', '.join(names)}; {found}")
 
 
-def duration(field: str, text: str | None, *, zero: bool = False, most: int = _CENTURY) -> None:
+def check_duration(field: str, text: str | None, *, zero: bool = False, most: int = _CENTURY) -> None:
     if text is None:
         return
     try:
@@ -32,7 +32,7 @@ def duration(field: str, text: str | None, *, zero: bool = False, most: int = _C
         raise Invalid(field, f"{shown(text)} is too long; the limit is {limit}")
 
 
-def object_name(field: str, text: str | None) -> None:
+def check_name(field: str, text: str | None) -> None:
     if text is not None and not _NAME.fullmatch(text):
         raise Invalid(field, f"{shown(text)} is not a name of lower-case letters, digits, hyphens and dots")
 
@@ -46,6 +46,6 @@ def nesting(value: object) -> int:
     return depth
 
 
-def shallow(field: str, value: object) -> None:
-    if isinstance(value, dict | list) and nesting(value) > _DEEPEST:
-        raise Invalid(field, f"is nested more than {_DEEPEST} levels deep")
+def check_depth(field: str, value: object) -> None:
+    if isinstance(value, dict | list) and nesting(value) > _MAX_DEPTH:
+        raise Invalid(field, f"is nested more than {_MAX_DEPTH} levels deep")

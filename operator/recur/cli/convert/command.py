@@ -20,6 +20,8 @@ _ALWAYS = (
 
 
 class _Conversion:
+    """Converts the CronJobs of several documents, and collects notes for the user."""
+
     def __init__(self) -> None:
         self.notes: list[str] = []
         self.count = 0

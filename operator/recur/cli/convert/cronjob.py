@@ -1,4 +1,4 @@
-"""A CronJob as a RecurringJob that behaves the same, as far as a spec can see to that. Pure."""
+"""Turns a CronJob into a RecurringJob that behaves the same, as far as a spec allows."""
 
 import re
 from typing import Any
@@ -7,7 +7,7 @@ from recur import api
 from recur.api.base import Invalid
 from recur.service.patches import Object
 from recur.timing.cron import Cron, NeverMatches, read_schedule
-from recur.timing.cronfield import KINDS, Kind
+from recur.timing.cronfield import KINDS, FieldKind
 from recur.timing.identity import MANUAL
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -19,7 +19,7 @@ def is_cronjob(found: Object) -> bool:
     return found.get("kind") == "CronJob" and found.get("apiVersion") in ("batch/v1", "batch/v1beta1")
 
 
-def _short_steps(kind: Kind, field: str) -> str:
+def _short_steps(kind: FieldKind, field: str) -> str:
     """To a CronJob, a step longer than its field leaves only the first value."""
 
     def first_only(term: re.Match[str]) -> str:
@@ -58,12 +58,12 @@ def _timing(spec: Object, notes: list[str]) -> Object:
     return timing
 
 
-def _without_export_marks(value: Any) -> Any:
+def _without_export_fields(value: Any) -> Any:
     """`kubectl get` prints an empty metadata, or a null creationTimestamp, into templates."""
     if not isinstance(value, dict):
         return value
     kept = {
-        key: _without_export_marks(item) if key in ("jobTemplate", "metadata", "spec", "template") else item
+        key: _without_export_fields(item) if key in ("jobTemplate", "metadata", "spec", "template") else item
         for key, item in value.items()
         if key != "creationTimestamp"
     }
@@ -87,7 +87,7 @@ def converted(cronjob: Object) -> tuple[Object, list[str]]:
         "concurrencyPolicy": _POLICIES.get(str(policy), policy),
         "pauseAfterFailures": 0,
     }
-    new_spec = changed | _without_export_marks(spec) | changed
+    new_spec = changed | _without_export_fields(spec) | changed
     if new_spec.get("suspend") is False:  # a default, which in Git would undo `recur suspend`
         del new_spec["suspend"]
     return {"apiVersion": api.API_VERSION, "kind": api.KIND, "metadata": metadata, "spec": new_spec}, notes

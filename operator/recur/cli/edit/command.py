@@ -8,7 +8,7 @@ from recur import api
 from recur.cli import options
 from recur.cli.cluster import Cluster
 from recur.cli.edit.in_files import edit_files
-from recur.cli.edit.on_cluster import carry_out, plan_on_cluster
+from recur.cli.edit.on_cluster import apply_edit, plan_on_cluster
 from recur.cli.manifests import is_ours, parse
 from recur.cli.output import Failure, note, print_json, print_table, say
 from recur.cli.rewrite import as_yaml
@@ -20,7 +20,7 @@ from recur.service.warnings import gitops_warning
 from recur.timing.moments import Moment
 from recur.timing.zone import zone_named
 
-_COMING = 6
+_PREVIEW_COUNT = 6
 
 
 def _read_patch(text: str) -> Object:
@@ -53,11 +53,13 @@ def _show_dry_run(edit: Edit, changes: list[Change], occurrence: Moment | None) 
             say(line)
     for title, side in ("Before", [old for old, _ in changes]), ("After", [new for _, new in changes]):
         jobs = [edit.read(manifest) for manifest in side if manifest and is_ours(manifest, api.KIND)]
-        coming = [(at, job) for job in jobs for at in preview.occurrences(job, start, _COMING, edit.now)]
+        coming = [
+            (at, job) for job in jobs for at in preview.occurrences(job, start, _PREVIEW_COUNT, edit.now)
+        ]
         say("")
         say(f"{title}:" if coming else f"{title}: no coming occurrences")
         if coming:
-            first = sorted(coming, key=lambda entry: entry[0])[:_COMING]
+            first = sorted(coming, key=lambda entry: entry[0])[:_PREVIEW_COUNT]
             print_table(("LOCAL TIME", "JOB"), ((preview.local(job, at), job.name) for at, job in first))
 
 
@@ -94,10 +96,10 @@ def edit(
         )
     patch, manifests = _read_patch(text), None
 
-    def planner(edit: Edit, spawned: set[int]) -> Plan:
+    def planner(edit: Edit, created: set[int]) -> Plan:
         if occurrence is None:
             return edit.all()
-        return edit.this(occurrence, spawned) if scope == "this" else edit.following(occurrence)
+        return edit.this(occurrence, created) if scope == "this" else edit.following(occurrence)
 
     if files:
         made, changes, manifests = edit_files(
@@ -105,7 +107,7 @@ def edit(
         )
     else:
         with Cluster(context, namespace, kubeconfig) as cluster:
-            made, changes = carry_out(
+            made, changes = apply_edit(
                 cluster, lambda: plan_on_cluster(cluster, name, patch, planner, scope == "this"), dry_run
             )
         if warning := gitops_warning(made.job.manifest, list(made.job.manifest["spec"])):

@@ -15,7 +15,7 @@ from recur.service.jobs import ParsedJob, require_job
 from recur.service.patches import Object, difference
 
 _TRIES = 10
-_WRITES_TAKE = 0.6  # seconds
+_SPLIT_DURATION = 0.6  # seconds allowed for the two writes of a split
 
 
 def _send(cluster: Cluster, change: Change, dry_run: bool) -> None:
@@ -29,19 +29,19 @@ def _send(cluster: Cluster, change: Change, dry_run: bool) -> None:
         cluster.patch(old, patch, dry_run)
 
 
-def _accepted(cluster: Cluster, change: Change, insist: bool) -> bool:
-    """Most of a Job cannot change once it exists. That need not stop an edit of its series."""
+def _accepted(cluster: Cluster, change: Change, required: bool) -> bool:
+    """Tries a write as a dry run. Unless it is required, an immutable object only causes a warning."""
     try:
         _send(cluster, change, dry_run=True)
     except Refused as error:
-        if insist or error.status != 422:
-            raise Failure(f"nothing was changed: {_brief(error.message)}") from None
-        note(f"Warning: left as it is: {_brief(error.message)}")
+        if required or error.status != 422:
+            raise Failure(f"nothing was changed: {_shortened(error.message)}") from None
+        note(f"Warning: left as it is: {_shortened(error.message)}")
         return False
     return True
 
 
-def _brief(message: str) -> str:
+def _shortened(message: str) -> str:
     return message if len(message) < 400 else f"{message[:120]} ... {message[-60:]}"
 
 
@@ -53,20 +53,20 @@ def _created_objects(cluster: Cluster, job: ParsedJob) -> list[tuple[int, Object
 
 
 def plan_on_cluster(
-    cluster: Cluster, name: str, patch: Object, planner: Planner, one: bool
+    cluster: Cluster, name: str, patch: Object, planner: Planner, single: bool
 ) -> tuple[Edit, list[Change]]:
     calendars = calendars_in_cluster(cluster)
     job = require_job(cluster.job(name), cluster.namespace, calendars)
     edit = Edit(job, patch, calendars, time.time(), live=True)
-    spawned = _created_objects(cluster, job) if one or template_patch(patch) else []
-    plan = planner(edit, {at for at, _ in spawned})
+    created = _created_objects(cluster, job) if single or template_patch(patch) else []
+    plan = planner(edit, {at for at, _ in created})
     changes = job_changes(edit, plan, lambda copy: cluster.find(api.KIND, job.namespace, copy))
-    objects = [(made, patched(job, made, patch)) for at, made in spawned if at in (plan.objects or ())]
-    if one and objects and not template_patch(patch):
+    objects = [(made, patched(job, made, patch)) for at, made in created if at in (plan.objects or ())]
+    if single and objects and not template_patch(patch):
         raise Failure("that occurrence has already created its object, so only its template can be patched")
     for change in changes:
-        _accepted(cluster, change, insist=True)
-    return edit, changes + [change for change in objects if _accepted(cluster, change, insist=one)]
+        _accepted(cluster, change, required=True)
+    return edit, changes + [change for change in objects if _accepted(cluster, change, required=single)]
 
 
 def _first_of_copy(edit: Edit, changes: list[Change]) -> int | None:
@@ -75,15 +75,15 @@ def _first_of_copy(edit: Edit, changes: list[Change]) -> int | None:
     return next((copy.next_after(edit.now) for copy in copies if not copy.one_shot), None)
 
 
-def carry_out(
+def apply_edit(
     cluster: Cluster, plan: Callable[[], tuple[Edit, list[Change]]], dry_run: bool
 ) -> tuple[Edit, list[Change]]:
-    """A write that meets someone else's is planned again from what is there now."""
+    """Plans the edit and writes it. After a conflict, it plans again from the current objects."""
     done: dict[tuple[str, str], Change] = {}
     for number in range(_TRIES):
         edit, changes = plan()
         at_risk = None if dry_run else _first_of_copy(edit, changes)
-        if at_risk is not None and at_risk < time.time() + _WRITES_TAKE and number < _TRIES // 2:
+        if at_risk is not None and at_risk < time.time() + _SPLIT_DURATION and number < _TRIES // 2:
             time.sleep(max(0, at_risk + 0.05 - time.time()))  # or it would fall between the two series
             continue
         try:

@@ -1,4 +1,4 @@
-"""From the plan of an edit to the RecurringJobs that it writes."""
+"""Turns the plan of an edit into the RecurringJobs that it writes."""
 
 from collections.abc import Callable
 

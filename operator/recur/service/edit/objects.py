@@ -28,7 +28,7 @@ def with_occurrences(objects: list[Object]) -> list[tuple[int, Object]]:
 
 
 def template_patch(patch: Object) -> Object:
-    """A template's status is only an object's first, and its name and kind are settled at creation."""
+    """The part of a patch that applies to existing objects, whose name, kind and status stay as they are."""
     found = lookup(".spec.resource.template", patch) or lookup(".spec.jobTemplate", patch) or {}
     if not isinstance(found, dict) or not isinstance(found.get("metadata") or {}, dict):
         return {}  # the job's validation refuses such a patch

@@ -1,7 +1,7 @@
-"""What an edit of one occurrence, of the following ones or of a whole series comes to. Pure.
+"""Plans an edit for each scope: one occurrence, the following ones, or a whole series.
 
 The series is always narrowed before its copy is made, so an interruption never doubles a run. The same
-command then finds its own mark on the series, and does what is left.
+command then finds its own annotation on the series, and does what is left.
 """
 
 import re
@@ -30,11 +30,11 @@ COPY_OF = f"{api.GROUP}/copy-of"
 _SERIES_ONLY = (*TIMINGS, "startAt", "endAt", "maxRuns", "skipDates", "skipUntil")
 # A GitOps tool would prune a copy that carried its labels.
 _TRACKING = re.compile(r"app\.kubernetes\.io/(instance|managed-by)|.*(argoproj\.io|fluxcd\.io|helm\.sh)/.*")
-_AROUND = 400 * 86400
+_SPLIT_CHECK_RANGE = 400 * 86400
 
 
 class Split(msgspec.Struct, rename="camel", omit_defaults=True):
-    """What a split took from a series, and its copy is to get."""
+    """The annotation that records what a split took from a series, so that its copy can still get it."""
 
     end_at: str
     since: int
@@ -44,6 +44,8 @@ class Split(msgspec.Struct, rename="camel", omit_defaults=True):
 
 @dataclass(frozen=True)
 class Plan:
+    """The series as an edit leaves it, and the copy that takes over some of its occurrences."""
+
     series: Object
     copy: Object | None = None
     objects: range | None = None  # the occurrences whose existing objects are patched
@@ -51,6 +53,8 @@ class Plan:
 
 @dataclass(frozen=True)
 class Edit:
+    """A patch of one job, with a method for each scope that plans it."""
+
     job: ParsedJob
     patch: Object
     calendars: CalendarLookup
@@ -87,7 +91,7 @@ class Edit:
     def all(self) -> Plan:
         return Plan(merged(self.job.manifest, self.patch), objects=range(2**62))
 
-    def this(self, given: Moment, spawned: set[int]) -> Plan:
+    def this(self, given: Moment, created: set[int]) -> Plan:
         job = self.job
         at = find_occurrence(self.read(self._with(skipDates=None)), given)
         if job.schedule.one_shot:
@@ -95,7 +99,7 @@ class Edit:
         skips = list(job.spec.skip_dates)
         repeated = self._local(at) in skips
         change: Object = {} if repeated else {"skipDates": [*skips, self._local(at)]}
-        if at in spawned:
+        if at in created:
             return Plan(self._with(**change), objects=range(at, at + 1))
         if not repeated:
             find_occurrence(job, given)
@@ -112,10 +116,10 @@ class Edit:
         return Plan(self._with(**change), merged(copy, self.patch))
 
     def _earlier_split(self, given: Moment) -> Split | None:
-        """The mark of this same command, if it has been run before."""
-        mark = (self.job.manifest["metadata"].get("annotations") or {}).get(SPLIT)
+        """The split that this same command recorded, if it has been run before."""
+        annotation = (self.job.manifest["metadata"].get("annotations") or {}).get(SPLIT)
         try:
-            split = msgspec.json.decode(mark or "", type=Split)
+            split = msgspec.json.decode(annotation or "", type=Split)
         except msgspec.DecodeError:
             return None
         if split.end_at != self.job.spec.end_at:
@@ -151,7 +155,7 @@ class Edit:
         skips = [text for text in whole.spec.skip_dates if moment("", text).last(zone) >= cut]
         spec = {"skipUntil": None, "schedule": schedule, "skipDates": skips or None, bound: self._local(cut)}
         plain = self._copy("from", at, spec | {"endAt": split.old_end_at, "maxRuns": split.max_runs})
-        self._check_seam(whole, self.read(series), self.read(plain), cut)
+        self._check_split_keeps_runs(whole, self.read(series), self.read(plain), cut)
 
         copy = merged(plain, self.patch)
         midnight = zone.day_at(cut).start
@@ -163,10 +167,10 @@ class Edit:
         ):
             copy["spec"][bound] = self._local(midnight)  # the day keeps its run if that is now earlier
         if earlier and not whole.spec.suspend:
-            copy = self._making_up(copy, max(cut, split.since + 1))
+            copy = self._with_missed_runs(copy, max(cut, split.since + 1))
         return Plan(series, copy, range(at, 2**62))
 
-    def _making_up(self, copy: Object, since: int) -> Object:
+    def _with_missed_runs(self, copy: Object, since: int) -> Object:
         """A copy that is made late asks for the occurrences that neither series was there to run."""
         job, now = self.read(copy), int(self.now)
         missed = job.schedule.last(since - 1, now, api.MAX_RANGE)[: job.spec.max_runs]
@@ -178,8 +182,10 @@ class Edit:
             late["spec"] = {"maxRuns": left} if left else {"endAt": self._local(missed[-1])}
         return dict(merged(copy, late))
 
-    def _check_seam(self, whole: ParsedJob, before: ParsedJob, after: ParsedJob, cut: int) -> None:
-        near = cut - _AROUND, cut + _AROUND
+    def _check_split_keeps_runs(
+        self, whole: ParsedJob, before: ParsedJob, after: ParsedJob, cut: int
+    ) -> None:
+        near = cut - _SPLIT_CHECK_RANGE, cut + _SPLIT_CHECK_RANGE
         if before.schedule.count(*near) + after.schedule.count(*near) != whole.schedule.count(*near):
             raise ServiceError(f"a calendar moves a run across {stamp(cut)}; split at another occurrence")
 

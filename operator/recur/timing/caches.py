@@ -1,4 +1,4 @@
-"""Two caches whose size follows what is in use, and not what has ever been asked."""
+"""Two caches that grow with what is in use, and not with everything that was ever asked for."""
 
 from collections import deque
 from collections.abc import Callable, Hashable
@@ -10,7 +10,7 @@ V = TypeVar("V")
 Arguments = TypeVarTuple("Arguments")
 
 
-def shared(make: Callable[[*Arguments], V], keep: int) -> Callable[[*Arguments], V]:
+def interned(make: Callable[[*Arguments], V], keep: int) -> Callable[[*Arguments], V]:
     """Equal arguments give the same object while anyone holds it. The newest `keep` are held here."""
     alive: WeakValueDictionary[tuple[*Arguments], V] = WeakValueDictionary()
     newest: deque[V] = deque(maxlen=keep)
@@ -24,11 +24,11 @@ def shared(make: Callable[[*Arguments], V], keep: int) -> Callable[[*Arguments],
     return find
 
 
-def remembered(memo: dict[K, V], key: K, work_out: Callable[[K], V], most: int) -> V:
-    """`work_out(key)`, from `memo` if it is there. A memo that has `most` entries starts again."""
+def memoized(memo: dict[K, V], key: K, compute: Callable[[K], V], limit: int) -> V:
+    """`compute(key)`, from `memo` if it is there. A memo that has `limit` entries starts again."""
     if key not in memo:
-        value = work_out(key)
-        if len(memo) >= most:
+        value = compute(key)
+        if len(memo) >= limit:
             memo.clear()
         memo[key] = value
     return memo[key]
