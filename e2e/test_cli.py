@@ -186,17 +186,26 @@ def test_an_interrupted_split_run_again_loses_and_doubles_nothing(space, receive
 
 
 def test_a_split_of_a_running_series_leaves_no_occurrence_between_the_two(space, receiver, recur):
-    space.create("tick", schedule="* * * * * *", concurrencyPolicy="Allow", http={"url": receiver.url})
-    cut = receiver.wait("tick", 2)[1].scheduled
-    said = recur(
-        "edit", "tick", "--scope", "following", "--occurrence", cut, "--patch", "{http: {body: new}}"
-    )
-    eventually(lambda: sum(arrival.body == b"new" for arrival in receiver.arrivals) >= 2)
-    ran = sorted(instant(arrival.scheduled) for arrival in receiver.arrivals)
-    assert len(set(ran)) == len(ran)
-    skipped = space.database.runs.find({"namespace": space.name, "outcome": "Skipped"})
-    whole = len(ran) + sum(record["count"] for record in skipped) == ran[-1] - ran[0] + 1
-    assert whole or "fell due during the split" in said  # which only a very slow API server can bring about
+    policies = {"concurrencyPolicy": "Allow", "missedRunPolicy": "RunAll"}  # so that a late run still runs
+    # On a busy machine the two writes may not fit between two seconds. The command then warns, and promises
+    # nothing, so the test needs a split without that warning.
+    for name in ("first", "second", "third"):
+        space.create(name, schedule="* * * * * *", **policies, http={"url": f"{receiver.url}/{name}"})
+        cut = receiver.wait(name, 2)[1].scheduled
+        said = recur("edit", name, "--scope", "following", "--occurrence", cut, "-p", "{http: {body: new}}")
+        if "fell due during the split" not in said:
+            break
+    else:
+        pytest.fail(f"no split fitted between two occurrences: {said}")
+    expected = list(range(int(instant(cut)), int(time.time()) + 3))
+
+    def ran():
+        found = (instant(arrival.scheduled) for arrival in receiver.arrivals if arrival.path == f"/{name}")
+        return sorted(at for at in found if at in expected)
+
+    eventually(lambda: len(ran()) >= len(expected))
+    assert ran() == expected
+    assert [arrival.body for arrival in receiver.arrivals if arrival.path == f"/{name}"][-1] == b"new"
 
 
 def test_a_converted_cronjob_creates_the_pod_that_the_cronjob_does(space, recur):
