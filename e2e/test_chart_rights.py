@@ -29,6 +29,7 @@ def test_the_operator_has_no_more_than_it_needs(cluster, mongo, namespaces):
     eventually(lambda: may(install, "get", "secrets", "served"))
     eventually(lambda: may(install, "update", "leases.coordination.k8s.io", home, "recur"))
     assert may(install, "impersonate", "serviceaccounts", "served", "recur-runner")
+    assert may(install, "watch", "pods", "served")
     for refused in [
         ("list", "secrets", "served"),
         ("watch", "secrets", "served"),
@@ -39,6 +40,7 @@ def test_the_operator_has_no_more_than_it_needs(cluster, mongo, namespaces):
         ("create", "recurringjobs.recur.dev", "served"),
         ("patch", "recurringjobs.recur.dev", "served"),
         ("create", "pods", "served"),
+        ("patch", "pods", "served"),
         ("update", "leases.coordination.k8s.io", home, "another"),
         ("create", "leases.coordination.k8s.io", "served"),
         ("list", "namespaces"),
