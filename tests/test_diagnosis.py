@@ -2,7 +2,7 @@
 
 import pytest
 
-from recur.actions.diagnosis import is_same_trouble, needs_warnings, never_started, why_failed, why_stuck
+from recur.actions.diagnosis import is_same_problem, needs_warnings, never_started, why_failed, why_stuck
 from recur.api.values import stamp
 from recur.kube import jobs, pods
 from recur.model import Health
@@ -31,7 +31,7 @@ def unscheduled(reason):
 
 
 @pytest.mark.parametrize(
-    ("seen", "found", "reason"),
+    ("summary", "found", "reason"),
     [
         (job(), [], "FailedCreate"),
         (job(suspend=True), [], None),
@@ -44,9 +44,9 @@ def unscheduled(reason):
         (job(active=1), [pod(phase="Running")], None),
     ],
 )
-def test_what_is_stuck_after_ten_minutes_and_not_before(seen, found, reason):
-    assert why_stuck(seen, found, WARNINGS, 599) is None
-    stuck = why_stuck(seen, found, WARNINGS if needs_warnings(seen, found, 600) else {}, 600)
+def test_what_is_stuck_after_ten_minutes_and_not_before(summary, found, reason):
+    assert why_stuck(summary, found, WARNINGS, 599) is None
+    stuck = why_stuck(summary, found, WARNINGS if needs_warnings(summary, found, 600) else {}, 600)
     assert (stuck and stuck.reason) == reason
 
 
@@ -71,8 +71,8 @@ def test_a_failure_names_the_container_and_an_eviction():
     )
 
 
-def test_a_bad_image_is_one_trouble_under_both_of_its_names():
+def test_a_bad_image_is_one_problem_under_both_of_its_names():
     pull, back_off, other = (
         Health("Deferred", r, r) for r in ("ErrImagePull", "ImagePullBackOff", "FailedMount")
     )
-    assert [is_same_trouble(pull, new) for new in (back_off, other, None)] == [True, False, False]
+    assert [is_same_problem(pull, new) for new in (back_off, other, None)] == [True, False, False]

@@ -1,4 +1,4 @@
-"""What the scheduler and an action know of each other."""
+"""The interface between the scheduler and the actions."""
 
 from collections.abc import Collection
 from typing import Protocol
@@ -13,22 +13,22 @@ DELETED = Result("Failed", "Deleted", "The object was deleted before its result 
 
 
 class Work(Protocol):
-    """One attempt in the hands of an action."""
+    """One attempt, as the scheduler hands it to an action."""
 
     job: Job
     attempt: Attempt
     prepared: object
-    latest: Job  # as it has been edited since
-    may_replace: bool  # a Job that has not started, by one from the latest template
+    latest: Job  # the job with any edits made since the attempt began
+    may_replace: bool  # whether a Job that has not started may be replaced by one from the latest template
 
     def may_send(self) -> bool:
-        """Ask just before anything leaves. If the answer is no, return UNSENT."""
+        """An action asks this just before it sends or creates, and returns UNSENT if the answer is no."""
 
     def follow(self, created: ObjectRef) -> None:
-        """The object exists and has no result yet."""
+        """Reports that the object exists and has no result yet."""
 
     def report_stuck(self, why: Health | None) -> None:
-        """The Job's pod cannot start, or now can."""
+        """Reports why the Job's pod cannot start, or None once it can."""
 
 
 class Action:
@@ -65,7 +65,7 @@ class Action:
 
 
 class Ended(Exception):
-    """An attempt has its result before it got as far as sending."""
+    """Ends an attempt early with the given result."""
 
     def __init__(self, result: Result) -> None:
         self.result = result

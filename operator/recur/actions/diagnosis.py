@@ -54,7 +54,7 @@ def why_stuck(
     return None
 
 
-def is_same_trouble(old: Health | None, new: Health | None) -> bool:
+def is_same_problem(old: Health | None, new: Health | None) -> bool:
     """The kubelet alternates between two reasons for one bad image, and rewords its messages."""
     if old is None or new is None:
         return old is new
@@ -72,7 +72,7 @@ def last_exit(pods: Sequence[PodSummary]) -> Exit | None:
 
 
 def why_failed(failure: Exit | None, pods: Sequence[PodSummary], stuck: Health | None) -> str:
-    """Sentences to follow the Job's own reason."""
+    """Returns the sentences that follow the Job's own reason in a run's message."""
     found = [f"A pod was ended: {_words(pod.ended_by)}" for pod in pods if pod.ended_by][-1:]
     if failure:
         reason = f" ({failure.cause.reason})" if failure.cause.reason else ""

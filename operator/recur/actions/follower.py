@@ -85,7 +85,7 @@ class Follower:
             needed = diagnosis.needs_warnings(summary, pods, time.time())
             warnings = await self._pods.warnings.get(self._namespace) if needed else {}
             stuck = diagnosis.why_stuck(summary, pods, warnings, time.time())
-        if not diagnosis.is_same_trouble(self._stuck, stuck):
+        if not diagnosis.is_same_problem(self._stuck, stuck):
             self._stuck = stuck
             self._work.report_stuck(stuck)
 

@@ -71,7 +71,7 @@ class Objects:
 
     async def _after_failed_create(self, error: ApiError, manifest: Object) -> Object:
         exists = error.reason == "AlreadyExists"
-        if exists or error.retryable:  # a create that got no clear answer may have gone through
+        if exists or error.retryable:  # A create that got no clear answer may have gone through.
             try:
                 if found := await self.find(manifest["metadata"]["name"]):
                     return found
@@ -79,7 +79,7 @@ class Objects:
                 if unread.retryable:
                     raise deferred("ApiUnavailable", str(unread)[:500]) from None
                 if exists:
-                    return manifest  # the account may create but not look; the name is proof enough
+                    return manifest  # The account may create but not get, so the name must do as proof.
             else:
                 if exists:
                     raise failed("NameTaken", "Another object has this run's name")
@@ -103,7 +103,7 @@ class Objects:
         return found if (found["metadata"].get("labels") or {}).get(SERIES_LABEL) == self.job.uid else None
 
     async def delete(self, name: str, uid: str | None = None) -> None:
-        options: Object = {"propagationPolicy": "Background"}  # or a Job's pods would be left running
+        options: Object = {"propagationPolicy": "Background"}  # By default, a Job's pods would live on.
         options |= {"preconditions": {"uid": uid}} if uid else {}
         try:
             await self.kube.request("DELETE", self.path(name), options, impersonate=self.user)

@@ -20,7 +20,7 @@ from recur.kube.client import MERGE_PATCH, ApiError, Kube, Object, through_outag
 from recur.model import UNSENT, Result
 
 _SLOWEST_POLL = 15
-_UNFOLLOWED = Result("Cancelled", "SpecChanged", "The spec no longer says how to follow the run's object")
+_CANNOT_FOLLOW = Result("Cancelled", "SpecChanged", "The spec no longer says how to follow the run's object")
 
 
 def verdict(until: Until | None, found: Object) -> bool | None:
@@ -30,17 +30,19 @@ def verdict(until: Until | None, found: Object) -> bool | None:
     value = lookup(until.path, found)
     if value is None:
         return None
-    if _spelled(value) in map(_spelled, until.succeeded):
+    if _as_text(value) in map(_as_text, until.succeeded):
         return True
-    return False if _spelled(value) in map(_spelled, until.failed) else None
+    return False if _as_text(value) in map(_as_text, until.failed) else None
 
 
-def _spelled(value: object) -> str:
+def _as_text(value: object) -> str:
     text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
     return text.lower() if text in ("True", "False") else text
 
 
 class ResourceAction(Action):
+    """Creates an object of any kind for each run, by impersonating the job's ServiceAccount."""
+
     name = "resource"
 
     def __init__(self, kube: Kube) -> None:
@@ -61,7 +63,7 @@ class ResourceAction(Action):
         job, made = work.job, work.attempt.object
         resource = job.spec.resource if job.spec and job.schedule else None
         if resource is None or (made and made.kind != resource.template["kind"]):
-            return _UNFOLLOWED
+            return _CANNOT_FOLLOW
         if made:
             return await self._follow(work, made, resource.until, at_once=True)
         try:
@@ -79,11 +81,11 @@ class ResourceAction(Action):
     ) -> Result:
         """Writes the template's status to an object that now exists, and waits for its result."""
         resource = _resource(work.job)
-        name, first = found["metadata"]["name"], manifest.get("status")
-        if first and needs_status:
+        name, initial_status = found["metadata"]["name"], manifest.get("status")
+        if initial_status and needs_status:
             try:
-                found = await self._write_status(objects, name, first, resource.until)
-            except ApiError as error:  # a retry finds the same object, and writes its status again
+                found = await self._write_status(objects, name, initial_status, resource.until)
+            except ApiError as error:  # A retry finds the same object, and writes its status again.
                 return _refused(name, error, objects.explain(error, "patch", "status"))
         if (succeeded := verdict(resource.until, found)) is not None:
             return _result(name, succeeded)
@@ -116,7 +118,10 @@ class ResourceAction(Action):
             raise ApiError(error.status, objects.explain(error, "delete")) from None
 
     async def _objects(self, job: Job, made: ObjectRef | None = None) -> tuple[Objects, bool]:
-        """Those of the template's kind, or of an object that exists: the template may have changed since."""
+        """Looks up the template's kind, and whether it has a status subresource.
+
+        The kind of `made` comes first, because the template may have changed since that was created.
+        """
         resource = _resource(job)
         api_version = made.api_version if made else resource.template["apiVersion"]
         kind = made.kind if made else resource.template["kind"]
@@ -130,9 +135,8 @@ class ResourceAction(Action):
             raise deferred("KindNotFound", f"The cluster has no kind {kind} in {api_version}")
         if not served["namespaced"]:
             raise failed("Rejected", f"{kind} is not namespaced, and a job creates only within its namespace")
-        return Objects(self._kube, job, api_version, served["name"], resource.service_account_name), served[
-            "hasStatus"
-        ]
+        objects = Objects(self._kube, job, api_version, served["name"], resource.service_account_name)
+        return objects, served["hasStatus"]
 
     async def _write_status(self, objects: Objects, name: str, status: object, until: Until | None) -> Object:
         patience = min(PATIENCE, seconds(until.timeout) if until and until.timeout else PATIENCE)
@@ -143,7 +147,7 @@ class ResourceAction(Action):
         return await through_outage(write, patience)
 
     async def _follow(self, work: Work, made: ObjectRef, until: Until | None, at_once: bool) -> Result:
-        """Polls, which asks only `get` of the account, and less often the longer it takes.
+        """Polls the object, less often the longer it takes. Unlike a watch, this needs only `get`.
 
         An adopted object is read `at_once`, and counts as running only if that shows no result.
         """

@@ -27,13 +27,15 @@ class SignInFailed(aiohttp.ClientConnectionError):
 
 
 class _Request(aiohttp.ClientRequest):
+    """A request whose TLS context can be chosen after it has been built."""
+
     def use_tls(self, context: ssl.SSLContext) -> None:
         """The pool keeps each context's connections apart, so a renewed certificate gets new ones."""
         self._ssl = context
 
 
 class Access:
-    """The way to one API server. Only the credentials change after `find`."""
+    """The address, proxy and credentials for one API server. Only the credentials change after `find`."""
 
     def __init__(
         self,
@@ -61,7 +63,7 @@ class Access:
                 f"no cluster: {os.pathsep.join(files)} has no current-context, and this is not a pod."
                 " Set KUBECONFIG, or name a context"
             )
-        await access._credentials()  # now, so that no request's timeout cuts a plugin's prompt short
+        await access._credentials()  # Later, a request's timeout could cut a plugin's prompt short.
         return access
 
     @classmethod

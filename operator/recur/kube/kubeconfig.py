@@ -75,6 +75,8 @@ class User(Struct, rename="kebab"):
 
 
 class _ContextEntry(Struct):
+    """A context as the file has it, with the names of its cluster and user."""
+
     cluster: str = ""
     user: str = ""
     namespace: str = ""

@@ -33,7 +33,7 @@ class Lease:
 
     @property
     def mark(self) -> tuple[int, int]:
-        """How far a leader has seen the database get, as era and beat: it outlives a restore."""
+        """The database's era and heartbeat count, as a leader last saw them. Lower ones mean a restore."""
         era, _, beat = self._object["metadata"].get("annotations", {}).get(_MARK, "").partition("/")
         return (int(era), int(beat)) if era.isdecimal() and beat.isdecimal() else (0, 0)
 

@@ -28,6 +28,8 @@ class Issued(msgspec.Struct, rename="camel"):
 
 
 class _Output(msgspec.Struct, rename="camel"):
+    """The ExecCredential object that a plugin prints."""
+
     api_version: str
     status: Issued
 

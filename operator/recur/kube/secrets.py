@@ -10,11 +10,11 @@ Secret = dict[str, bytes]
 
 
 class NoSuchSecret(Exception):
-    pass
+    """The Secret does not exist, or its name is not valid."""
 
 
 def secret_cache(kube: Kube) -> Cache[tuple[str, str], Secret]:
-    """Keyed by namespace and name."""
+    """Returns a cache whose keys are a namespace and a name."""
 
     async def fetch(key: tuple[str, str]) -> Secret:
         try:

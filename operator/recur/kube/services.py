@@ -7,12 +7,14 @@ from recur.kube.client import Kube, Object, path
 
 
 class Service(NamedTuple):
+    """The addresses of a Service, or the name that it stands for."""
+
     addresses: tuple[str, ...]
     external_name: str | None
 
 
 def read_services(services: list[Object], slices: list[Object]) -> dict[str, Service]:
-    """A headless Service is at its ready endpoints."""
+    """Returns the Services by name. A headless one has the addresses of its ready endpoints."""
     endpoints: dict[str, list[str]] = {}
     for found in slices:
         if found["addressType"] != "FQDN":

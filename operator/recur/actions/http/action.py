@@ -35,6 +35,8 @@ from recur.settings import Settings
 
 
 class HttpAction(Action):
+    """Sends one HTTP request for each attempt. It cannot be resumed by another process."""
+
     name = "http"
 
     def __init__(self, kube: Kube, settings: Settings) -> None:
@@ -47,18 +49,18 @@ class HttpAction(Action):
         await self._transport.aclose()
 
     def destination(self, job: Job) -> str:
-        _, http = _parts(job)
+        _, http = _spec_and_http(job)
         if not http.url_from:
             url = http.url or ""
             return (_cached_destination if len(url) <= SHORT_URL else _destination)(job.namespace, url)
         ref = http.url_from.secret_key_ref
         with contextlib.suppress(Ended):
             if secret := self._secrets.peek((job.namespace, ref.name)):
-                return _place(job.namespace, secret_url({ref.name: secret}, ref))
+                return _host_and_port(job.namespace, secret_url({ref.name: secret}, ref))
         return f"{job.namespace}/unknown"
 
     def prepare(self, job: Job, run: Run) -> httpx.Request | None:
-        _, http = _parts(job)
+        _, http = _spec_and_http(job)
         found = {ref.name: self._secrets.peek((job.namespace, ref.name)) for ref in secret_keys(http)}
         secrets = {name: secret for name, secret in found.items() if secret is not None}
         if len(secrets) < len(found):
@@ -66,18 +68,18 @@ class HttpAction(Action):
         try:
             request = _request(job, run, secrets)
         except Ended:
-            return None  # `start` will come to the same end, and report it
+            return None  # `start` will meet the same problem, and report it.
         self._router.routes.warm(request.extensions["target"])
         return request
 
     async def start(self, work: Work) -> Result:
         job, run, request = work.job, work.attempt.run, work.prepared
-        spec, http = _parts(job)
+        spec, http = _spec_and_http(job)
         if not isinstance(request, httpx.Request):
             request = _request(job, run, await self._read_secrets(job.namespace, http))
         request.extensions["route"] = await self._router.routes.get(request.extensions["target"])
         if self._in_mesh:
-            await mesh.settle_host(request, http, self._router)
+            await mesh.check_host(request, http, self._router)
         if not work.may_send():
             return UNSENT
         response = await self._transport.handle_async_request(request)
@@ -98,13 +100,13 @@ class HttpAction(Action):
         return secrets
 
 
-def _parts(job: Job) -> tuple[Spec, Http]:
+def _spec_and_http(job: Job) -> tuple[Spec, Http]:
     assert job.spec is not None and job.spec.http is not None
     return job.spec, job.spec.http
 
 
 def _request(job: Job, run: Run, secrets: Secrets) -> httpx.Request:
-    spec, http = _parts(job)
+    spec, http = _spec_and_http(job)
     request = build(job, http, run, secrets, time.time())
     url = request.url
     private = {b"authorization", b"cookie", *(h.name.lower().encode() for h in http.headers if h.value_from)}
@@ -125,7 +127,7 @@ def _answer(spec: Spec, http: Http, request: httpx.Request, response: httpx.Resp
     status, cut_short = response.status_code, response.extensions["cut_short"]
     if status < 300 and not cut_short:
         return Answer(status)
-    body, headers = response.extensions["start"], response.headers
+    body, headers = b"".join(response.iter_raw()), response.headers
     location = None if http.url_from else headers.get("Location")
     if request.extensions["confidential"]:
         sent = [*request.extensions["delivery"].pool.credentials]
@@ -166,14 +168,14 @@ def _port(url: httpx.URL) -> int:
     return url.port or (443 if url.scheme == "https" else 80)
 
 
-def _place(namespace: str, url: httpx.URL) -> str:
+def _host_and_port(namespace: str, url: httpx.URL) -> str:
     host = url.raw_host.decode()
     return f"{host if '.' in host or ':' in host else f'{host}.{namespace}.svc'}:{_port(url)}"
 
 
 def _destination(namespace: str, text: str) -> str:
     url = parse_url(text.strip())
-    return _place(namespace, url) if url else f"{namespace}/unknown"
+    return _host_and_port(namespace, url) if url else f"{namespace}/unknown"
 
 
 _cached_destination = lru_cache(maxsize=20_000)(_destination)

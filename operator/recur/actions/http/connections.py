@@ -26,7 +26,7 @@ class PoolKey(NamedTuple):
     proxy: str | None = None
 
 
-class _Trust:
+class _TrustStore:
     """Runs the transfers that trust one set of authorities.
 
     libcurl parses a bundle anew for each connection unless it is a file, and remembers one file per multi.
@@ -47,7 +47,7 @@ class _Trust:
 class Pool:
     """The open connections for one key, and the handles that use them."""
 
-    def __init__(self, key: PoolKey, trust: _Trust, system: _Trust) -> None:
+    def __init__(self, key: PoolKey, trust: _TrustStore, system: _TrustStore) -> None:
         self._key, self._trust, self._system = key, trust, system
         self._share = pycurl.CurlShare()
         self._share.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_CONNECT)
@@ -92,7 +92,7 @@ class Pool:
             pycurl.PROXY: key.proxy or "",
             pycurl.NOPROXY: "",
         }
-        if key.identity:  # a resumed TLS session would carry it to other pools
+        if key.identity:  # A resumed TLS session would carry it to other pools.
             options |= {pycurl.SSLCERT_BLOB: key.identity, pycurl.SSLKEY_BLOB: key.identity}
             options[pycurl.SSL_SESSIONID_CACHE] = 0
         for option, value in options.items():
@@ -104,7 +104,7 @@ class Pools:
     """Makes a pool when it is first needed, and closes it once it is idle."""
 
     def __init__(self) -> None:
-        self._trusts: dict[bytes | None, _Trust] = {None: _Trust(_system_authorities())}
+        self._trusts: dict[bytes | None, _TrustStore] = {None: _TrustStore(_system_authorities())}
         self._pools: dict[PoolKey, Pool] = {}
         self._closer: asyncio.Task[None] | None = None
 
@@ -113,7 +113,7 @@ class Pools:
         if pool := self._pools.get(key):
             return pool
         if key.authorities not in self._trusts:
-            self._trusts[key.authorities] = _Trust(key.authorities or b"")
+            self._trusts[key.authorities] = _TrustStore(key.authorities or b"")
         pool = self._pools[key] = Pool(key, self._trusts[key.authorities], self._trusts[None])
         if self._closer is None or self._closer.done():
             self._closer = asyncio.create_task(self._close_idle())

@@ -21,6 +21,8 @@ _VERIFY_RESULT = re.compile(r"(?:result|problem): ([-a-z ]+)")
 
 
 class CurlFailure(NamedTuple):
+    """What libcurl reports about a transfer that failed."""
+
     code: int
     text: str = ""
     errno: int = 0
@@ -42,7 +44,7 @@ def no_response(failure: CurlFailure, proxied: bool, timeout: float) -> Ended:
     if code == _SOCKS_REFUSED:
         return failed("ProxyRefused", "The SOCKS proxy did not make the connection", transient=True)
     if code == pycurl.E_COULDNT_CONNECT:
-        if failure.errno in _OUR_FAULT or not failure.errno:  # with none, it could not make a socket
+        if failure.errno in _OUR_FAULT or not failure.errno:  # Without one, it could not make a socket.
             return no_network(failure.errno or errno.EMFILE)
         return failed("ConnectionFailed", f"Cannot connect: {os.strerror(failure.errno)}", transient=True)
     if code in (pycurl.E_OUT_OF_MEMORY, pycurl.E_SSL_CACERT_BADFILE):
@@ -61,7 +63,7 @@ def no_response(failure: CurlFailure, proxied: bool, timeout: float) -> Ended:
 
 
 def why_cut_short(failure: CurlFailure) -> str:
-    """For an answer of which the status had come."""
+    """Says why an answer did not end, after its status had come."""
     if failure.code == pycurl.E_OPERATION_TIMEDOUT:
         return "had not ended when http.timeout passed"
     if failure.code == pycurl.E_WRITE_ERROR:

@@ -9,10 +9,10 @@ from recur.actions.http.route import Router, Target
 from recur.api.actions import Http
 
 
-async def settle_host(request: httpx.Request, http: Http, router: Router) -> None:
+async def check_host(request: httpx.Request, http: Http, router: Router) -> None:
     """Refuses a spec's own Host unless the job may reach it, and writes a bare Service name in full."""
     target: Target = request.extensions["target"]
-    given = request.headers["Host"]  # several are joined with commas, and so are no host
+    given = request.headers["Host"]  # Several are joined with commas, which no host has.
     url = parse_url(f"{target.scheme}://{given}") if set(given).isdisjoint("/@?#\\, ") else None
     own = next((header for header in http.headers if header.name.lower() == "host"), None)
     refusal = failed(

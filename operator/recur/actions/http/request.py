@@ -1,4 +1,4 @@
-"""From a spec, a run and its Secrets to the request. Pure."""
+"""Builds the request from a spec, a run and its Secrets. Pure."""
 
 import base64
 import binascii
@@ -60,7 +60,7 @@ def parse_url(text: str) -> httpx.URL | None:
 
 def build(job: Job, http: Http, run: Run, secrets: Secrets, now: float) -> httpx.Request:
     values = variables(job, run)
-    identity = values["RECUR_RUN_ID"]
+    run_id = values["RECUR_RUN_ID"]
     if http.url_from:
         url = secret_url(secrets, http.url_from.secret_key_ref)
     else:
@@ -72,7 +72,7 @@ def build(job: Job, http: Http, run: Run, secrets: Secrets, now: float) -> httpx
             )
         url = parsed
 
-    defaults = {"User-Agent": "recur", "Idempotency-Key": f'"{identity}"'}
+    defaults = {"User-Agent": "recur", "Idempotency-Key": f'"{run_id}"'}
     body = b""
     if http.method.upper() == "HEAD":
         pass  # libcurl sends no body with it, so none may be announced
@@ -88,13 +88,13 @@ def build(job: Job, http: Http, run: Run, secrets: Secrets, now: float) -> httpx
             "Basic " + base64.b64encode(f"{url.username}:{url.password}".encode()).decode()
         )
     fixed = {
-        "Recur-Run-Id": identity,
+        "Recur-Run-Id": run_id,
         "Recur-Job": f"{job.namespace}/{job.name}",
         "Recur-Scheduled-Time": values["RECUR_SCHEDULED_TIME"],
         "Recur-Attempt": str(run.attempt),
     }
     if http.signing_secret_ref:
-        fixed |= _signature(secrets, http.signing_secret_ref, identity, int(max(now, run.due)), body)
+        fixed |= _signature(secrets, http.signing_secret_ref, run_id, int(max(now, run.due)), body)
 
     headers = [
         (
@@ -139,16 +139,16 @@ def _line(secrets: Secrets, ref: SecretKeyRef) -> str:
     return text
 
 
-def _signature(secrets: Secrets, ref: SecretKeyRef, identity: str, at: int, body: bytes) -> dict[str, str]:
-    """Standard Webhooks. Several keys, apart by white space, each sign: that is how one is rotated."""
+def _signature(secrets: Secrets, ref: SecretKeyRef, run_id: str, at: int, body: bytes) -> dict[str, str]:
+    """Signs as Standard Webhooks specifies. During a rotation the Secret holds two keys, and each signs."""
     try:
-        spelled = [key.removeprefix(b"whsec_").rstrip(b"=") for key in secret_value(secrets, ref).split()]
-        keys = [base64.b64decode(key + b"=" * (-len(key) % 4), validate=True) for key in spelled]
+        encoded = [key.removeprefix(b"whsec_").rstrip(b"=") for key in secret_value(secrets, ref).split()]
+        keys = [base64.b64decode(key + b"=" * (-len(key) % 4), validate=True) for key in encoded]
     except binascii.Error:
         keys = []
     if not keys or not all(keys):
         problem = "is not a signing key: whsec_ and then base64, as from `openssl rand -base64 32`"
         raise failed("SecretInvalid", f"Key {ref.key} of Secret {ref.name} {problem}")
-    signed = f"{identity}.{at}.".encode() + body
+    signed = f"{run_id}.{at}.".encode() + body
     signatures = (f"v1,{base64.b64encode(hmac.digest(key, signed, 'sha256')).decode()}" for key in keys)
-    return {"webhook-id": identity, "webhook-timestamp": str(at), "webhook-signature": " ".join(signatures)}
+    return {"webhook-id": run_id, "webhook-timestamp": str(at), "webhook-signature": " ".join(signatures)}

@@ -15,7 +15,7 @@ _USERINFO = re.compile(r"(?<=//)[^/]*@")
 
 
 class Answer(NamedTuple):
-    """A response, less whatever must not be shown."""
+    """A response with the values of Secrets removed."""
 
     status: int
     body: bytes = b""
@@ -30,7 +30,7 @@ def judge(answer: Answer, repeated: bool, also_retry: Container[int], now: float
     if 200 <= status < 300 and not answer.cut_short:
         return Result("Succeeded", "Succeeded", http_status=status)
     response = answer.body[:KEPT].decode(errors="replace") or None
-    if 200 <= status < 300:  # the work has begun, so a retry could do it twice
+    if 200 <= status < 300:  # The work has begun, so a retry could do it twice.
         message += f", but the answer {answer.cut_short}. Its work may be unfinished"
         return Result("Failed", "IncompleteResponse", message, http_status=status, response=response)
     if 300 <= status < 400:
@@ -50,7 +50,7 @@ def judge(answer: Answer, repeated: bool, also_retry: Container[int], now: float
 
 
 def _shown(location: str) -> str:
-    """Without the parts in which sign-in pages put tokens."""
+    """Leaves out the parts of a URL in which sign-in pages put tokens."""
     plain = _USERINFO.sub("", re.split("[?#]", location)[0])
     return re.sub(r"[^!-~]", "?", plain[:200])
 

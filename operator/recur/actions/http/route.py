@@ -21,30 +21,35 @@ _NO_SUCH_NAME = {socket.EAI_NONAME, getattr(socket, "EAI_NODATA", socket.EAI_NON
 
 
 class Target(NamedTuple):
+    """Where a job in `namespace` wants to send a request."""
+
     namespace: str
     scheme: str
     host: str
     port: int
-    secret: bool  # the host comes from a Secret, so no message may name it
+    secret: bool  # The host comes from a Secret, so no message may name it.
 
 
 class Route(NamedTuple):
+    """The allowed addresses of a target, or the proxy through which to reach it."""
+
     addresses: tuple[str, ...]
     proxy: str | None = None
 
 
 class Router:
+    """Finds the route to each target, and refuses targets that the job may not reach."""
+
     def __init__(self, kube: Kube, settings: Settings) -> None:
         self._allowed, self._shared = settings.allow_networks, settings.shared_namespaces
         self._proxies = getproxies_environment()
         self._direct = []
         for entry in self._proxies.get("no", "").split(","):
-            with contextlib.suppress(ValueError):  # names are urllib's to match
+            with contextlib.suppress(ValueError):  # urllib matches the entries that are names.
                 self._direct.append(ip_network(entry.strip(), strict=False))
         self._resolvers = ThreadPoolExecutor(128, "resolver")
-        self._lookups: KeyedSemaphore[str] = KeyedSemaphore(
-            16
-        )  # so that one namespace's slow names hold up no other's
+        # The limit is for each namespace, so that its slow names hold up no other's.
+        self._lookups: KeyedSemaphore[str] = KeyedSemaphore(16)
         self._services = service_cache(kube)
         self._names = Cache(self._resolve, 20)
         self.routes = Cache(self._route, 10)
@@ -58,15 +63,15 @@ class Router:
 
     async def _find(self, target: Target, host: str, depth: int) -> Route:
         shown = "the host in the Secret" if target.secret else host
-        opened = (target.namespace, *self._shared)
+        reachable = (target.namespace, *self._shared)
         named = service_named(host, target.namespace)
         name, _, namespace = host.partition(".")
-        if named is None and namespace in opened and name in await self._services.get(namespace):
+        if named is None and namespace in reachable and name in await self._services.get(namespace):
             named = namespace, name
         if named is None:
-            return await self._by_address(target, host, shown, opened)
-        if named[0] not in opened:
-            return await self._closed_service(*named, shown)
+            return await self._by_address(target, host, shown, reachable)
+        if named[0] not in reachable:
+            return await self._unshared_service(*named, shown)
         service = await self._service(*named)
         if service and service.external_name and depth < 4:
             return await self._find(target, service.external_name.lower(), depth + 1)
@@ -79,7 +84,7 @@ class Router:
         found = (await self._services.get(namespace)).get(name)
         return found if found and any(found) else (await self._services.get(namespace, max_age=0.5)).get(name)
 
-    async def _closed_service(self, namespace: str, name: str, shown: str) -> Route:
+    async def _unshared_service(self, namespace: str, name: str, shown: str) -> Route:
         try:
             service = await self._service(namespace, name) if self._allowed else None
         except ApiError as error:
@@ -94,7 +99,7 @@ class Router:
             raise failed("AddressRefused", f"Refused {shown}: it is a Service of another namespace. {remedy}")
         return Route(addresses)
 
-    async def _by_address(self, target: Target, host: str, shown: str, opened: tuple[str, ...]) -> Route:
+    async def _by_address(self, target: Target, host: str, shown: str, reachable: tuple[str, ...]) -> Route:
         proxy = self._proxies.get(target.scheme) or self._proxies.get("all")
         alias = host != target.host  # the target of an ExternalName, whose own name no proxy would know
         if proxy and (alias or proxy_bypass_environment(f"{host}:{target.port}", self._proxies)):
@@ -106,14 +111,14 @@ class Router:
             try:
                 found = await self._names.get((target.namespace, host))
             except Ended:
-                if proxy:  # behind a proxy, only it may know outside names
+                if proxy:  # The proxy may be able to resolve names that the operator cannot.
                     return Route((), proxy)
                 raise
         usable = [a for a in found if is_public(a) or is_within(a, self._allowed)]
         if len(usable) < len(found):
-            if own := await self._of_services(found, opened):
+            if own := await self._of_services(found, reachable):
                 return Route(own)
-            if proxy or not usable:  # a proxy might pick any of them
+            if proxy or not usable:  # A proxy might pick any of them.
                 where = "" if target.secret or host == str(found[0]) else f" ({found[0]})"
                 remedy = "An administrator can open it with RECUR_ALLOW_NETWORKS or RECUR_SHARED_NAMESPACES"
                 raise failed(
@@ -129,14 +134,14 @@ class Router:
 
     async def _resolve(self, asked: tuple[str, str]) -> list[Address]:
         namespace, host = asked
-        lane, loop = self._lookups[namespace], asyncio.get_running_loop()
+        semaphore, loop = self._lookups[namespace], asyncio.get_running_loop()
         try:
             async with asyncio.timeout(_RESOLVE_TIMEOUT):
-                await lane.acquire()
+                await semaphore.acquire()
                 lookup = loop.run_in_executor(
                     self._resolvers, socket.getaddrinfo, host, 0, 0, socket.SOCK_STREAM
                 )
-                lookup.add_done_callback(lambda _: lane.release())  # a thread outlasts the timeout
+                lookup.add_done_callback(lambda _: semaphore.release())  # The thread outlasts the timeout.
                 found = await asyncio.shield(lookup)
         except (OSError, UnicodeError) as error:
             raise unresolved(error) from None

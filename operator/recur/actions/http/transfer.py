@@ -14,7 +14,7 @@ _NO_CONTENT = re.compile(rb"HTTP/\S+ (204|304)")
 class Transfer:
     """Reads an answer to its end, because hanging up can kill the receiver's work, and keeps its start."""
 
-    __slots__ = ("_keep", "_multi", "_whole", "body", "curl", "lines", "sends", "size")
+    __slots__ = ("_complete", "_keep", "_multi", "body", "curl", "lines", "sends", "size")
 
     def __init__(self, curl: pycurl.Curl, multi: pycurl.AsyncCurlMulti) -> None:
         self.curl, self._multi = curl, multi
@@ -44,7 +44,7 @@ class Transfer:
         """
         setopt = self.curl.setopt
         self.lines: list[bytes] = []
-        self.body, self.size, self.sends, self._whole = b"", 0, 0, False
+        self.body, self.size, self.sends, self._complete = b"", 0, 0, False
         host = f"[{address}]" if address and ":" in address else address
         setopt(pycurl.CONNECT_TO, [f"::{host}:"] if host else [])
         setopt(pycurl.TIMEOUT_MS, max(1, int(timeout * 1000)))
@@ -52,9 +52,9 @@ class Transfer:
         setopt(pycurl.FRESH_CONNECT, new)
         setopt(pycurl.FORBID_REUSE, new)
         try:
-            await self._multi.add_handle(self.curl)  # if this is cancelled, the connection is closed
+            await self._multi.add_handle(self.curl)  # Cancelling this closes the connection.
         except pycurl.error:
-            if not self._whole:
+            if not self._complete:
                 raise
 
     @property
@@ -71,17 +71,17 @@ class Transfer:
     def _before_send(self, *_: object) -> int:
         """libcurl would try again by itself, but on other old connections, and up to five times."""
         self.sends += 1
-        self.lines.clear()  # of a proxy's answer to CONNECT
+        self.lines.clear()  # They may hold a proxy's answer to CONNECT.
         return pycurl.PREREQFUNC_OK if self.sends == 1 else pycurl.PREREQFUNC_ABORT
 
     def _on_header(self, line: bytes) -> int | None:
         lines = self.lines
-        if line.startswith(b"HTTP/"):  # what came before was an interim answer
+        if line.startswith(b"HTTP/"):  # What came before was an interim answer.
             lines.clear()
         lines.append(line)
         if len(line) <= 2 and _NO_CONTENT.match(lines[0]) and any(map(_ANNOUNCES_BODY.match, lines)):
-            self._whole = True
-            return _ABORT  # or its stray body would be taken for the start of this connection's next answer
+            self._complete = True
+            return _ABORT  # Otherwise its stray body would be read as the start of the next answer.
         return None
 
     def _on_body(self, chunk: bytes) -> int | None:

@@ -13,7 +13,7 @@ from recur.actions.http.route import Route
 from recur.actions.http.transfer import Transfer
 
 _BEFORE_NEXT_ADDRESS = 3  # seconds
-_MOST_SLOPPY = 10_000
+_MOST_NOT_REUSED = 10_000
 
 
 class Delivery(NamedTuple):
@@ -22,23 +22,24 @@ class Delivery(NamedTuple):
     pool: PoolKey
     timeout: float
     keep: int  # bytes of the answer's body
-    may_resend: bool  # if not, the request gets a new connection, which cannot be stale
+    may_resend: bool  # If not, the request gets a new connection, which cannot be stale.
 
 
-class _Spoiled(Ended):
+class _StrayBytes(Ended):
     """Stray bytes of an earlier answer came so late that they were taken for the start of this one."""
 
 
 class CurlTransport(httpx.AsyncBaseTransport):
-    """No cookies, redirects or decompression. Raises Ended if no final status comes.
+    """Sends requests with libcurl, without cookies, redirects or decompression.
 
-    A response has the start of the body, and headers unless it is a 2xx. In its extensions, `cut_short` says
-    why the body did not end, and `resent` whether the request was sent twice.
+    It raises Ended if no final status comes. A response's stream holds the start of the body, and it has
+    headers unless it is a 2xx. In its extensions, `cut_short` says why the body did not end, and `resent`
+    whether the request was sent twice.
     """
 
     def __init__(self) -> None:
         self._pools = Pools()
-        self._sloppy: dict[tuple[Route, bytes], None] = {}  # receivers whose connections are not reused
+        self._not_reused: dict[tuple[Route, bytes], None] = {}  # receivers that have sent stray bytes
 
     async def aclose(self) -> None:
         await self._pools.close()
@@ -55,12 +56,12 @@ class CurlTransport(httpx.AsyncBaseTransport):
             transfer.load(request, delivery.keep)
             # An answer to HEAD that wrongly has a body would spoil the connection for the next request.
             new = not delivery.may_resend or request.method == "HEAD"
-            return await _exchange(transfer, delivery, route, new or receiver in self._sloppy)
-        except _Spoiled as spoiled:
-            self._sloppy[receiver] = None
-            if len(self._sloppy) > _MOST_SLOPPY:
-                del self._sloppy[next(iter(self._sloppy))]
-            raise Ended(spoiled.result) from None
+            return await _exchange(transfer, delivery, route, new or receiver in self._not_reused)
+        except _StrayBytes as stray:
+            self._not_reused[receiver] = None
+            if len(self._not_reused) > _MOST_NOT_REUSED:
+                del self._not_reused[next(iter(self._not_reused))]
+            raise Ended(stray.result) from None
         finally:
             pool.give_back(transfer)
 
@@ -86,7 +87,7 @@ async def _exchange(transfer: Transfer, delivery: Delivery, route: Route, new: b
         ended = no_response(failure, bool(route.proxy), delivery.timeout)
         if transfer.sends:
             reused = not transfer.curl.getinfo(pycurl.NUM_CONNECTS)
-            raise _Spoiled(ended.result) if reused and ended.result.reason == "BadResponse" else ended
+            raise _StrayBytes(ended.result) if reused and ended.result.reason == "BadResponse" else ended
         unreached.append(ended)
         del addresses[0]
         if not addresses or time.monotonic() >= deadline:
@@ -107,5 +108,5 @@ def _response(transfer: Transfer, cut_short: str | None, resent: bool) -> httpx.
         status,
         headers=[(name.strip(), value.strip()) for name, colon, value in fields if colon] or None,
         stream=httpx.ByteStream(transfer.body),
-        extensions={"cut_short": cut_short, "resent": resent, "start": transfer.body},
+        extensions={"cut_short": cut_short, "resent": resent},
     )
