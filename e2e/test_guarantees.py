@@ -1,14 +1,20 @@
 """Clocks, handover, takeover and supervision. Guarantees 4 and 9 to 11 are tested beside their features."""
 
+import asyncio
+import itertools
+import json
 import signal
+import threading
 import time
 from collections import Counter
 
 import pytest
+from aiohttp import web
 
 from e2e.chaos.seat import Seat
 from e2e.harness.process import eventually
 from e2e.harness.space import soon
+from recur.api import RUN_REQUESTED_AT
 from recur.api.values import instant
 
 EVERY_SECOND = "* * * * * *"
@@ -16,6 +22,20 @@ EVERY_SECOND = "* * * * * *"
 
 def sent_twice(receiver):
     return [run for run, count in Counter(a.run_id for a in receiver.arrivals).items() if count > 1]
+
+
+def leases(install):
+    return f"/apis/coordination.k8s.io/v1/namespaces/{install.namespace}/leases"
+
+
+def next_holder(install, lease):
+    """Who held the Lease right after the holder in that version of it; empty if it was given up."""
+    since = {"watch": "true", "resourceVersion": lease["metadata"]["resourceVersion"]}
+    with install.cluster.api.stream("GET", leases(install), params=since) as events:
+        holders = (
+            json.loads(line)["object"]["spec"].get("holderIdentity", "") for line in events.iter_lines()
+        )
+        return next(holder for holder in holders if holder != lease["spec"]["holderIdentity"])
 
 
 def test_guarantee_1_a_wrong_clock_claims_nothing_and_a_step_repeats_nothing(own, mongo, receiver):
@@ -48,8 +68,10 @@ def test_guarantee_2_a_stopping_replica_hands_over_at_once_and_finishes_its_atte
     receiver.wait("slow")
     receiver.wait("tick-9", 2)
     assert not new.leading() and new.metric("recur_jobs") == 0
+    (lease,) = space.api.get(leases(own)).json()["items"]
     old.send(signal.SIGTERM)
     eventually(new.leading)
+    assert next_holder(own, lease) == ""  # a Lease that expires goes straight to the standby
     receiver.wait("tick-9", len(receiver.of("tick-9")) + 3)
     assert old.running and old.get("/readyz").status_code == 503
     release.set()
@@ -106,17 +128,38 @@ def test_guarantee_3_a_frozen_owner_is_taken_over_by_silence_but_overlaps_only_i
         )
 
 
-def test_guarantee_5_two_leaders_at_once_still_send_each_attempt_once(own, mongo, receiver):
+def test_guarantee_5_two_leaders_at_once_still_send_each_attempt_once_and_keep_a_key(own, mongo, receiver):
+    async def slow(request):
+        await asyncio.sleep(float(request.query["seconds"]))
+        return web.Response()
+
+    def keyed(name, seconds, schedule):
+        http = {"url": f"{receiver.url}/keyed?seconds={seconds}"}
+        own.space.create(name, schedule=schedule, concurrencyKey="k", http=http)
+
+    receiver.answers["/keyed"] = slow
     with Seat(own, mongo, ["lease"]) as one, Seat(own, mongo, ["lease"]) as two:
-        for number in range(20):
-            key = {"concurrencyKey": "k"} if number < 4 else {}
-            own.space.create(f"job-{number}", schedule=EVERY_SECOND, http={"url": receiver.url}, **key)
+        keyed("long", 2, "@manual")
+        for number in range(4):
+            keyed(f"keyed-{number}", 0.2, EVERY_SECOND)
+        for number in range(16):
+            own.space.create(f"job-{number}", schedule=EVERY_SECOND, http={"url": receiver.url})
+        receiver.wait("keyed-0")
+        # Leaders with the same view pick the same job. One that misses a request picks another for the key.
+        for count, behind in enumerate((one, two), 1):
+            behind.to_api.cut()
+            own.space.annotate("long", {RUN_REQUESTED_AT: soon(-10)})
+            eventually(lambda count=count: sum(bool(a.ended) for a in receiver.of("long")) >= count)
+            behind.to_api.heal()
+            receiver.wait("keyed-0", len(receiver.of("keyed-0")) + 2)
         eventually(lambda: len(receiver.arrivals) > 100)
         assert one.replica.leading() and two.replica.leading()
     assert sent_twice(receiver) == []
+    turns = [arrival for arrival in receiver.arrivals if arrival.path.startswith("/keyed")]
+    assert [(a.job, b.job) for a, b in itertools.pairwise(turns) if not a.ended or b.at < a.ended] == []
 
 
-def test_guarantee_5_a_leader_without_mongodb_steps_down_and_no_job_is_blamed(own, mongo, receiver):
+def test_guarantee_5_a_leader_without_mongodb_steps_down_and_the_standby_goes_on(own, mongo, receiver):
     own.space.create("job", schedule=EVERY_SECOND, pauseAfterFailures=1, http={"url": receiver.url})
     with Seat(own, mongo) as cut:
         receiver.wait("job")
@@ -128,6 +171,40 @@ def test_guarantee_5_a_leader_without_mongodb_steps_down_and_no_job_is_blamed(ow
         receiver.wait("job", len(receiver.arrivals) + 2)
         cut.replica.ready()
     own.space.status("job", phase="Active", consecutiveFailures=0)
+
+
+def test_guarantee_5_no_job_is_blamed_for_a_request_that_fails_while_its_replica_is_cut_off(
+    own, mongo, receiver
+):
+    space, broken = own.space, threading.Event()
+
+    async def hang_up(request):
+        while not broken.is_set():
+            await asyncio.sleep(0.05)
+        request.transport.abort()
+        return web.Response()
+
+    receiver.answers["/"] = hang_up
+    touchy = {"pauseAfterFailures": 1, "retry": {"maxAttempts": 1}, "concurrencyPolicy": "Allow"}
+    with Seat(own, mongo) as cut:
+        space.create(
+            "job", {RUN_REQUESTED_AT: soon()}, schedule="@manual", http={"url": receiver.url}, **touchy
+        )
+        receiver.wait("job")
+        cut.to_mongodb.cut()
+        cut.to_api.cut()
+        eventually(lambda: cut.replica.metric("recur_mongodb_up") == 0 and not cut.replica.leading())
+        time.sleep(1)  # it stops leading a moment before it gives up on the API server
+        del receiver.answers["/"]
+        broken.set()
+        eventually(lambda: cut.replica.metric("recur_in_flight") == 0)
+        cut.to_mongodb.heal()
+        cut.to_api.heal()
+        record = eventually(lambda: space.records("job"))[0]
+        assert (record["outcome"], record["reason"]) == ("Interrupted", "NoNetwork")
+        space.status("job", phase="Active", runCount=1, consecutiveFailures=0)
+    first, again = receiver.arrivals
+    assert again.run_id == first.run_id
 
 
 def test_guarantee_6_changes_made_while_no_operator_ran_are_what_counts(own, receiver):
