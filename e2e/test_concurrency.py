@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import signal
 import time
 
 import pytest
@@ -137,12 +138,15 @@ def test_a_running_attempt_holds_the_key_even_once_its_job_is_deleted(space, rec
 def test_when_room_is_short_namespaces_take_turns_and_priority_goes_first(cluster, mongo, receiver):
     spaces = [Space(cluster, name, None, {"install": "turns"}) for name in ("turns-a", "turns-b")]
     with Install(cluster, mongo, "turns", [space.name for space in spaces], max_in_flight="1") as install:
-        at = soon()
+        first, at = install.start(), soon(8)
         for space, priorities in zip(spaces, ([1, 3, 2, -5], [0, 0]), strict=True):
             for number, priority in enumerate(priorities):
                 space.create(
                     f"{space.name[-1]}{number}", runAt=at, priority=priority, http={"url": receiver.url}
                 )
+                space.status(f"{space.name[-1]}{number}")
+        first.stop(signal.SIGTERM)
+        eventually(lambda: soon() > at)
         install.start()
         eventually(lambda: len(receiver.arrivals) == 6)
     assert [arrival.job for arrival in receiver.arrivals] in (

@@ -97,7 +97,10 @@ def trial(seed, size=400, faults=50):
 
 async def _scenario(world, size, faults):
     # Half of the trials have so little room that runs queue for it.
-    limits = {"status_rate": _STATUS_RATE, "max_in_flight_per_destination": world.pick.choice([size // 8, 500])}
+    limits = {
+        "status_rate": _STATUS_RATE,
+        "max_in_flight_per_destination": world.pick.choice([size // 8, 500]),
+    }
     seats = world.install(2, label_selector="shard!=b", **limits)
     world.install(1, label_selector="shard=b", instance="b", **limits)
     author = Author(world.api_server.request, world.now, world.pick, "shop", "http://receiver", size, "aab")

@@ -14,7 +14,7 @@ from recur.timing.identity import MANUAL, share
 from recur.timing.limits import LimitedSource, Limits
 from recur.timing.moves import MAX_SEARCH_DAYS, DroppedSource, KeptSource
 from recur.timing.rules import series_of
-from recur.timing.series import CachedSeries, Series
+from recur.timing.series import Series
 from recur.timing.zone import zone_named
 
 _SUMMARY_WIDTH = 48
@@ -59,8 +59,8 @@ class Schedule:
         if calendars:
             uses = tuple(zip(calendars, (use.action for use in self._spec.calendars), strict=True))
             self._kept = KeptSource(LimitedSource(rule, limits), limits, coverage_of(uses, zone))
-            self._series = CachedSeries(self._kept, zone, limits.first, limits.final, MAX_SEARCH_DAYS)
-            self.covered = CachedSeries(DroppedSource(self._kept), zone, first, final, MAX_SEARCH_DAYS)
+            self._series = Series(self._kept, zone, limits.first, limits.final, MAX_SEARCH_DAYS)
+            self.covered = Series(DroppedSource(self._kept), zone, first, final, MAX_SEARCH_DAYS)
 
     def next_after(self, after: float) -> int | None:
         """The next occurrence. `maxRuns` and jitter play no part."""

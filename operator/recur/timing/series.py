@@ -26,18 +26,28 @@ class Series:
     `search_days` is how many days `next_after` looks beyond the first that it tries.
     """
 
-    __slots__ = ("__weakref__", "_final_day", "_search_days", "final", "first", "source", "zone")
+    __slots__ = ("__weakref__", "_final_day", "_found", "_search_days", "final", "first", "source", "zone")
 
     def __init__(self, source: Source, zone: Zone, first: int, final: int, search_days: int = END) -> None:
         self.source, self.zone, self._search_days = source, zone, search_days
         self.first, self.final = max(first, 0), min(final, END)
         self._final_day = zone.day_at(self.final).number
+        self._found: tuple[tuple[float, float, int | None], ...] = ()  # from, to, and the answer
 
     def _between(self, after: float, until: float) -> tuple[int, int]:
         low = self.first if after < self.first else math.floor(min(after, END)) + 1
         return low, self.final if until > self.final else math.floor(max(until, -1))
 
     def next_after(self, after: float, until: float = END) -> int | None:
+        """Keeps its last few answers: decisions repeat questions, and calendars can make a search long."""
+        for start, end, found in self._found:
+            if start <= after and (until <= end if found is None else after < found):
+                return found if found is not None and found <= until else None
+        found = self._search(after, until)
+        self._found = ((after, until, found), *self._found[:2])
+        return found
+
+    def _search(self, after: float, until: float) -> int | None:
         low, high = self._between(after, until)
         if low > high:
             return None
@@ -89,21 +99,3 @@ class Series:
 
     def __contains__(self, at: int) -> bool:
         return self.count(at - 1, at) == 1
-
-
-class CachedSeries(Series):
-    """A series that keeps its last few answers, because calendars can make each one a long search."""
-
-    __slots__ = ("_found",)
-
-    def __init__(self, source: Source, zone: Zone, first: int, final: int, search_days: int) -> None:
-        super().__init__(source, zone, first, final, search_days)
-        self._found: tuple[tuple[float, float, int | None], ...] = ()  # from, to, and the answer
-
-    def next_after(self, after: float, until: float = END) -> int | None:
-        for start, end, found in self._found:
-            if start <= after and (until <= end if found is None else after < found):
-                return found if found is not None and found <= until else None
-        found = super().next_after(after, until)
-        self._found = ((after, until, found), *self._found[:2])
-        return found
