@@ -38,9 +38,9 @@ def test_a_seed_repeats_exactly_in_another_process():
     assert other.decode().strip() == trial(7, 20, 10).fingerprint != trial(8, 20, 10).fingerprint
 
 
-def forget_the_cursor(handover, job, old, take_in=ownership.take_in):
+def skip_ahead(handover, job, old, take_in=ownership.take_in):
     if state := take_in(handover, job, old):
-        state.cursor -= 5
+        state.cursor += 5
     return state
 
 
@@ -54,7 +54,7 @@ def forget_the_cursor(handover, job, old, take_in=ownership.take_in):
             "overlap",
             [(keys.Keys, "turn", lambda *_: keys.ANY_PLACE), (store.Database, "index_keys", lambda _: None)],
         ),
-        ("repeat", [("recur.scheduler.entry.take_in", forget_the_cursor)]),
+        ("lost", [("recur.scheduler.entry.take_in", skip_ahead)]),
     ],
 )
 def test_the_checker_notices_when_a_safeguard_is_removed(monkeypatch, violation, removed):

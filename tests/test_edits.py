@@ -206,3 +206,14 @@ def test_a_suspended_one_shot_that_is_rebuilt_in_mid_run_has_not_completed():
     world.edit(11, suspend=True)
     world.lose_state(12)
     assert (len(world.state.attempts), world.state.completed) == (1, None)
+
+
+def test_guarantee_4_an_adopted_claim_that_was_never_sent_is_recorded_when_its_job_is_suspended():
+    world = World(http=None, resource={"template": {"apiVersion": "v1", "kind": "ConfigMap"}})
+    world.step(60)
+    world.lose_owner()
+    world.edit(70, suspend=True)
+    world.end(71, world.state.attempts[0], UNSENT)
+    assert [(r.reason, r.scheduled - T0, r.final) for r in world.history.values()] == [
+        ("Suspended", 60, True)
+    ]

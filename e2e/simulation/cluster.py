@@ -69,7 +69,7 @@ class ApiServer:
     def _create(self, plural, namespace, body):
         key = namespace, body["metadata"]["name"]
         if key in self.objects[plural]:
-            raise ApiError(409, "already exists")
+            raise ApiError(409, "already exists", reason="AlreadyExists")
         uid = hashlib.md5(str(self._version).encode()).hexdigest()
         made = {
             "namespace": namespace,

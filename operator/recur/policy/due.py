@@ -125,6 +125,9 @@ def _scheduled_runs(draft: Draft, spec: Spec, schedule: Schedule, running: Conta
     """The retries and the occurrence that are next in line."""
     state, now = draft.state, draft.now
     if state.suspended:
+        if state.waiting and not schedule.one_shot:  # a claim that was given back has no record yet
+            untried = [run for run in draft.scheduled_waiting() if run.attempt == 1 and not run.deferrals]
+            draft.cancel(untried, "Suspended", "The job was suspended before this could start")
         if schedule.one_shot and state.verdict and not (state.attempts or draft.scheduled_waiting()):
             state.completed = state.completed or now
         return []
