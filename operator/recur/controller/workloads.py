@@ -16,6 +16,7 @@ from recur.kube.pods import UNFINISHED, PodCache
 _JOBS = Kind("batch/v1", "jobs", api.SERIES_LABEL)
 _PODS = Kind("v1", "pods", api.SERIES_LABEL, UNFINISHED)
 _LONGEST_HOLD = 5.0  # seconds, in all, of one watch request's 30
+_AFTER_BURST = 0.5  # seconds for a burst's last creates to be answered
 _CHUNK = 16 * 1024  # bytes; a few events
 
 
@@ -69,11 +70,19 @@ class PacedEvents:
         return getattr(self._content, name)
 
     async def iter_chunked(self, _: int) -> AsyncIterator[bytes]:
-        held = 0.0
+        allowance = _LONGEST_HOLD
         async for chunk in self._content.iter_chunked(_CHUNK):
-            while held < _LONGEST_HOLD and self._burst_in_progress():
-                began = time.monotonic()
-                await asyncio.sleep(0.05)
-                held += time.monotonic() - began
+            if allowance > 0 and self._burst_in_progress():
+                allowance -= await self._wait_out_burst(allowance)
             yield chunk
             await asyncio.sleep(0)
+
+    async def _wait_out_burst(self, at_most: float) -> float:
+        """Returns how long it has waited."""
+        began = now = burst_seen_at = time.monotonic()
+        while now - burst_seen_at < _AFTER_BURST and now - began < at_most:
+            await asyncio.sleep(0.05)
+            now = time.monotonic()
+            if self._burst_in_progress():
+                burst_seen_at = now
+        return now - began
