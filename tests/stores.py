@@ -1,5 +1,7 @@
 """The three stores as a test calls them, on MongoDB or on the simulation's stand-ins."""
 
+import asyncio
+import contextlib
 import itertools
 import time
 
@@ -11,6 +13,24 @@ from recur.store.meta import MetaStore
 from recur.store.runs import RunStore
 
 _numbers = itertools.count()
+
+
+SERVERS = {
+    "7": (0, 7),
+    "7-set": (1, 7),
+    "8": (0, 8),
+    "8-set": (1, 8),
+}  # the members of a set, and the version
+
+
+@contextlib.contextmanager
+def opened(server):
+    """A new database on that server, or the stand-in if there is none."""
+    with asyncio.Runner() as runner:
+        made = Store(server, runner.run) if server else StandIn(runner.run)
+        yield made
+        if server:
+            runner.run(made.database.client.close())
 
 
 class Store:

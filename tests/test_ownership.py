@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from recur.model import State
+from recur.model import Run, State
 from recur.policy.decide import Local, Permission, decide
 from recur.policy.draft import Facts
 from recur.policy.effects import Forget, HandOver, Locate
@@ -62,3 +62,11 @@ def test_a_handover_is_taken_in_once_and_reaches_no_other_job_or_key():
     state = take_in(forged, world.job, State("u", "n", "j", rev="b1", writes=9))
     assert (state.uid, state.namespace, state.key, state.rev, state.writes) == ("u", "n", "n/mine", "b1", 9)
     assert take_in(forged, world.job, state) is unpack("[]") is unpack("{") is None
+
+
+@pytest.mark.parametrize(
+    "spoiled", [{"run_count": 10**20}, {"waiting": (Run(-(10**12), 0),)}, {"paused": 1e300}]
+)
+def test_a_handover_with_a_number_that_cannot_be_stored_is_not_read(spoiled):
+    state = replace(World().state, epoch=T0 * 1000)
+    assert unpack(pack(state, ())) and unpack(pack(replace(state, **spoiled), ())) is None

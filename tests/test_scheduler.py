@@ -10,6 +10,7 @@ from e2e.simulation import actions
 from e2e.simulation.nemesis import until
 from e2e.simulation.trial import World
 from recur.api.values import instant, stamp
+from recur.scheduler import handover
 
 
 class Scene(World):
@@ -157,3 +158,64 @@ def test_a_job_that_the_view_has_yet_to_show_is_not_taken_for_deleted():
 
     scene.play(scenario())
     assert set(scene.records()) == {("Succeeded", "Succeeded", True)} and len(scene.records()) >= 17
+
+
+def test_the_result_of_a_job_that_ends_while_mongodb_is_down_is_not_left_to_the_next_leader():
+    scene = Scene()
+
+    async def scenario():
+        scene.create("job", runAt=stamp(int(scene.now()) + 3), jobTemplate=job_template())
+        await until(lambda: any(a.object for s in scene.stored.jobs.values() for a in s.attempts), 10)
+        scene.mongodb.down = True
+        await asyncio.sleep(12)
+        scene.receivers.objects.clear()  # as ttlSecondsAfterFinished would
+        scene.seat.to_api.cut, scene.mongodb.down = True, False
+        await asyncio.sleep(5)
+
+    scene.play(scenario())
+    assert scene.records() == [("Succeeded", "Succeeded", True)]
+
+
+def test_a_second_install_asks_for_as_long_as_the_first_answers_although_that_writes_no_status(monkeypatch):
+    scene = Scene()
+
+    async def hang(*_):
+        await asyncio.Event().wait()
+
+    async def scenario():
+        scene.create("job", schedule="@hourly", jobTemplate=job_template())
+        await asyncio.sleep(5)
+        monkeypatch.setattr(actions.Create, "dry_run", hang)
+        scene.call("PATCH", "/job", {"spec": {"priority": 1}})
+        scene.install(1, instance="b")
+        for _ in range(800):
+            await asyncio.sleep(1)
+            assert scene.call("GET", "/job")["status"]["servedBy"] == "recur/recur"
+        await scene.seat.terminate()
+        assert await until(lambda: scene.call("GET", "/job")["status"]["servedBy"] == "recur/recur-b", 370)
+
+    scene.play(scenario())
+    assert [event["reason"] for event in scene.api_server.objects["events"].values()] == ["ServedElsewhere"]
+
+
+def test_a_move_of_many_jobs_that_takes_minutes_loses_no_state(monkeypatch):
+    scene, locate = Scene(label_selector="shard!=b"), handover.locate
+    scene.install(1, instance="b", label_selector="shard=b")
+
+    async def slowly(*arguments):
+        await asyncio.sleep(2)
+        return await locate(*arguments)
+
+    monkeypatch.setattr(handover, "locate", slowly)
+
+    async def scenario():
+        for number in range(300):
+            scene.create(str(number), schedule="@yearly")
+        await asyncio.sleep(10)
+        for number in range(300):
+            scene.call("PATCH", f"/{number}", {"metadata": {"labels": {"shard": "b"}}})
+        await asyncio.sleep(300)
+
+    scene.play(scenario())
+    assert [len(database.jobs) for database in scene.databases] == [0, 300]
+    assert all(state.handover_rev and not state.records for state in scene.databases[1].jobs.values())

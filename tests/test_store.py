@@ -21,23 +21,20 @@ from recur.store.reader import read_history
 from recur.store.runs import document, shown
 from recur.store.usage import HistoryUsage
 from recur.tasks import cancel
-from tests.stores import Store, record, state
+from tests.stores import SERVERS, opened, record, state
 from tests.world import new_view
 
 
-@pytest.fixture(scope="module", params=[(7, 0), (7, 1), (8, 0), (8, 1)], ids=["7", "7-set", "8", "8-set"])
+@pytest.fixture(scope="module", params=SERVERS)
 def server(request, tmp_path_factory):
-    version, members = request.param
-    with Mongo(tmp_path_factory.mktemp("mongo"), members, version) as started:
+    with Mongo(tmp_path_factory.mktemp("mongo"), *SERVERS[request.param]) as started:
         yield started
 
 
 @pytest.fixture
 def store(server):
-    with asyncio.Runner() as runner:
-        made = Store(server, runner.run)
+    with opened(server) as made:
         yield made
-        runner.run(made.database.client.close())
 
 
 @pytest.mark.parametrize(

@@ -1,35 +1,25 @@
 """What the scheduler relies on in the stores. MongoDB and the simulation's stand-in pass the same tests."""
 
-import asyncio
 import time
+from contextlib import nullcontext
 
 import pytest
 
 from e2e.harness.mongo import Mongo
-from tests.stores import StandIn, Store, record, state
+from tests.stores import SERVERS, opened, record, state
 
 
-@pytest.fixture(
-    scope="module",
-    params=[None, (7, 0), (7, 1), (8, 0), (8, 1)],
-    ids=["stand-in", "7", "7-set", "8", "8-set"],
-)
+@pytest.fixture(scope="module", params=["stand-in", *SERVERS])
 def server(request, tmp_path_factory):
-    if request.param is None:
-        yield None
-        return
-    version, members = request.param
-    with Mongo(tmp_path_factory.mktemp("mongo"), members, version) as started:
+    real = SERVERS.get(request.param)
+    with Mongo(tmp_path_factory.mktemp("mongo"), *real) if real else nullcontext() as started:
         yield started
 
 
 @pytest.fixture
 def store(server):
-    with asyncio.Runner() as runner:
-        made = Store(server, runner.run) if server else StandIn(runner.run)
+    with opened(server) as made:
         yield made
-        if server:
-            runner.run(made.database.client.close())
 
 
 def revs(store):

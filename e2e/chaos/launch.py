@@ -85,9 +85,9 @@ def add_failures():
     wrap(Resync, "_poll", before=swallow_a_cancellation_if_told)
     facts, observe = Parts.facts, Sync.observe
 
-    def failing_facts(self, leading):
+    def failing_facts(self, may_decide):
         assert orders.get("fail") != "loop"
-        return facts(self, leading)
+        return facts(self, may_decide)
 
     async def failing_observe(self, request, send):
         if orders.get("fail") == "watch":

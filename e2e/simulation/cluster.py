@@ -108,12 +108,14 @@ def _merge(old, patch):
 
 
 def _json_patch(found, operations):
-    """`test` and `add`, one or two levels deep."""
+    """`test`, `add` and `remove`, one or two levels deep."""
     for operation in operations:
         top, _, field = operation["path"][1:].partition("/")
         value = operation["value"]
         if operation["op"] == "add":
             found = found | {top: found[top] | {field: value} if field else value}
+        elif operation["op"] == "remove":
+            found = _merge(found, {top: {field: None}})
         elif found[top].get(field) != value:
             raise ApiError(422, "a test of the patch failed")
     return found

@@ -20,7 +20,7 @@ from recur.validation.job import BlockedByCalendars, build_schedule, read_spec
 Calendars = Mapping[tuple[str, str], Calendar | Invalid]
 Asks = tuple[str | None, str | None, str | None]
 UNAVAILABLE = "unavailable"  # in place of the calendars' fingerprint
-THIS_INSTALL = ""
+THIS_INSTALL = ""  # so `Job.served_by` is true only if another install serves the job
 _NO_LABELS: Mapping[str, str] = MappingProxyType({})
 _NO_ASKS: Asks = (None, None, None)
 

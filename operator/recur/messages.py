@@ -1,7 +1,7 @@
 """What the rest of the operator tells the reconciler. Each message is about one job."""
 
 from enum import IntEnum
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import msgspec
 
@@ -69,10 +69,10 @@ class AwaitedAttemptChanged(AttemptChanged, frozen=True):
 
 
 class DryRunFinished(Message, frozen=True):
-    """The API server has refused a Job template, has taken it (True), or could not be asked (False)."""
+    """`verdict` is why the API server refuses a Job template, True if it takes it, or None if it is away."""
 
     generation: int
-    verdict: Problem | bool
+    verdict: Problem | Literal[True] | None
 
 
 class Located(Message, frozen=True):
@@ -85,12 +85,6 @@ class StatusChanged(Message, frozen=True):
     """Someone else has written the job's status, which may have to be put right."""
 
     lane = Lane.BACKGROUND
-
-
-class JobWanted(StatusChanged, frozen=True):
-    """Another install has set status.wantedBy, and takes the job over unless that is removed."""
-
-    lane = Lane.PROMPT
 
 
 class StatusUnwritable(Message, frozen=True):

@@ -13,7 +13,7 @@ from recur.executor.executor import Executor
 from recur.kube.client import Kube
 from recur.kube.lease import Lease
 from recur.liveness import Liveness
-from recur.membership.health import Currency, ReplicaHealth
+from recur.membership.health import ReplicaHealth, ViewFreshness
 from recur.membership.heartbeat import Heartbeat
 from recur.outbox.history import History
 from recur.outbox.outbox import Outbox
@@ -38,7 +38,7 @@ class Surroundings(NamedTuple):
     clock: Clock
     kube: Kube
     lease: Lease
-    currency: Currency
+    freshness: ViewFreshness
     actions: Actions
     jobs: JobStore
     runs: RunStore
@@ -56,7 +56,7 @@ class Replica:
         where = database.masked(settings.mongodb_uri)
         heartbeat = Heartbeat(outside.meta, outside.lease, process, where, self.liveness, clock.monotonic)
         self.health = ReplicaHealth(
-            process, outside.lease, heartbeat, outside.currency, outside.kube.clock, self.liveness, clock
+            process, outside.lease, heartbeat, outside.freshness, outside.kube.clock, self.liveness, clock
         )
         self.executor = Executor(view, outside.actions.of, self.health, queue, settings, clock)
         self._history = History(outside.runs, self.executor.burst_in_progress, clock)

@@ -16,7 +16,7 @@ from recur.api.values import instant
 from recur.clock import Clock
 from recur.controller.budget import BASE, Budget, Share, size_of, size_of_labels
 from recur.job import UNAVAILABLE, Asks, Job, asks_of, unread_job, with_calendars, with_spec
-from recur.messages import JobChanged, JobWanted, Message, StatusChanged
+from recur.messages import JobChanged, Message, StatusChanged
 from recur.model import Problem
 from recur.policy.ownership import served_by
 from recur.timing import Calendar
@@ -47,6 +47,7 @@ class View:
         self.jobs: dict[str, Job] = {}
         self.calendars: dict[tuple[str, str], Calendar | Invalid] = {}
         self.served_elsewhere: dict[str, None] = {}  # the UIDs of jobs whose status names another install
+        self.wanted: dict[str, None] = {}  # those whose status has `wantedBy`
         self._users: dict[tuple[str, str], dict[str, None]] = {}  # of each calendar, even a missing one
         self._statuses: dict[str, bytes] = {}  # compressed: they would be most of the memory
         self._written: dict[str, int] = {}  # versions of our own writes that the watch has yet to bring
@@ -61,11 +62,9 @@ class View:
         owner = old.served_by if old else None
         if listed or int(metadata["resourceVersion"]) >= self._written.get(uid, 0):
             self._written.pop(uid, None)
-            owner, packed = served_by(status, self.install), _pack(status)
-            if packed != self._statuses.get(uid):
-                self._statuses[uid] = packed
-                if old:
-                    self._send((JobWanted if "wantedBy" in status else StatusChanged)(old.namespace, uid))
+            owner = served_by(status, self.install)
+            if self._set_status(uid, status) and old:
+                self._send(StatusChanged(old.namespace, uid))
         if old is None or self.needs_reading(body):
             self._read(body, asks_of(body), owner)
         elif (old.asks, old.served_by) != (asks_of(body), owner):
@@ -83,6 +82,7 @@ class View:
     def remove_job(self, uid: str) -> None:
         if uid in self.jobs:
             self._statuses.pop(uid, None)
+            self.wanted.pop(uid, None)
             self._written.pop(uid, None)
             job = self.jobs[uid]
             self._set(uid, None)
@@ -170,9 +170,19 @@ class View:
     def note_written(self, uid: str, old: Status, new: Body, version: str) -> None:
         """Takes in our own write ahead of the watch, unless that has spoken since `old` was read."""
         if (job := self.jobs.get(uid)) and self.status(uid) == old:
-            self._statuses[uid], self._written[uid] = _pack(new), int(version)
+            self._set_status(uid, new)
+            self._written[uid] = int(version)
             if job.served_by != (owner := served_by(new, self.install)):
                 self._set(uid, replace(job, served_by=owner))
+
+    def _set_status(self, uid: str, status: Body) -> bool:
+        """Returns whether it has changed."""
+        if "wantedBy" in status:
+            self.wanted[uid] = None
+        else:
+            self.wanted.pop(uid, None)
+        old, self._statuses[uid] = self._statuses.get(uid), _pack(status)
+        return old != self._statuses[uid]
 
     def _set(self, uid: str, job: Job | None) -> None:
         old = self.jobs.get(uid)

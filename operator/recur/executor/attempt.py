@@ -42,6 +42,7 @@ class RunningAttempt:
         "created",
         "deadline",
         "job",
+        "lapses",
         "latest",
         "may_replace",
         "permit",
@@ -50,14 +51,13 @@ class RunningAttempt:
         "result",
         "send_by",
         "started",
-        "streak",
         "stuck",
         "task",
     )
 
-    def __init__(self, host: Host, job: Job, attempt: Attempt, action: Action, streak: int) -> None:
+    def __init__(self, host: Host, job: Job, attempt: Attempt, action: Action, lapses: int) -> None:
         self._host, self.job, self.attempt, self.action = host, job, attempt, action
-        self.streak = streak  # the heartbeat's, when the claim was decided
+        self.lapses = lapses  # the heartbeat's, when the claim was decided
         self.phase = Phase.WAITING
         self.send_by = NEVER  # if nothing has left by then, the claim is given back
         self.deadline = NEVER  # on the monotonic clock, for an action to send and get its answer

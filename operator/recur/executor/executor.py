@@ -98,9 +98,9 @@ class Executor:
             sent_as=held[-1].job,
         )
 
-    def start(self, job: Job, state: State, claim: Start, permit: Permit, streak: int) -> None:
-        """Takes on a claim that MongoDB holds. `streak` is the heartbeat's when it was decided."""
-        running = self._add(job, claim.attempt, streak)
+    def start(self, job: Job, state: State, claim: Start, permit: Permit, lapses: int) -> None:
+        """Takes on a claim that MongoDB holds. `lapses` is the heartbeat's when it was decided."""
+        running = self._add(job, claim.attempt, lapses)
         running.send_by, running.permit, permit.token = claim.send_by, permit, claim.attempt.token
         running.awaited_from = 0 if state.key else state.next or NEVER
         if permit.has_room:
@@ -109,8 +109,8 @@ class Executor:
             with contextlib.suppress(Exception):  # the action will meet it again, and report it
                 running.prepared = running.action.prepare(job, claim.attempt.run)
 
-    def resume(self, job: Job, attempt: Attempt, streak: int) -> None:
-        running = self._add(job, attempt, streak)
+    def resume(self, job: Job, attempt: Attempt, lapses: int) -> None:
+        running = self._add(job, attempt, lapses)
         running.awaited_from = 0
         if attempt.object:
             self._launch(running)
@@ -133,12 +133,13 @@ class Executor:
     def retain(self, uid: str, state: State | None, leading: bool = True) -> None:
         """Lets go of the attempts that the stored state lacks: they are recorded, or were taken over.
 
-        A replica that does not lead also lets go of recorded objects, which the leader follows.
+        A replica that does not lead also stops following recorded objects, which the leader does.
         """
         for running in self.attempts_of(uid):
             token = running.attempt.token
             stored = next((a for a in state.attempts if a.token == token), None) if state else None
-            if stored is None or (stored.object and running.created and not leading):
+            followed = running.phase is Phase.FOLLOWING and running.cancelled_with is None
+            if stored is None or (stored.object and followed and not leading):
                 self._remove(running)
 
     def abandon(self) -> None:
@@ -175,7 +176,7 @@ class Executor:
         if not (
             run.due <= now < running.send_by
             and self._view.jobs.get(running.job.uid) is running.job
-            and running.streak == health.heartbeat.streak
+            and running.lapses == health.heartbeat.lapses
             and self._holds(running)
             and health.may_send()
         ):
@@ -202,8 +203,8 @@ class Executor:
             elif monotonic >= running.deadline:
                 self._interrupt(running, _OVERDUE)
 
-    def _add(self, job: Job, attempt: Attempt, streak: int) -> RunningAttempt:
-        running = RunningAttempt(self, job, attempt, self._action_of(job, attempt), streak)
+    def _add(self, job: Job, attempt: Attempt, lapses: int) -> RunningAttempt:
+        running = RunningAttempt(self, job, attempt, self._action_of(job, attempt), lapses)
         self._attempts.setdefault(job.uid, {})[attempt.token] = running
         return running
 

@@ -33,9 +33,9 @@ class Lease:
 
     @property
     def mark(self) -> tuple[int, int]:
-        """The database's era and heartbeat count, as a leader last saw them. Lower ones mean a restore."""
-        era, _, beat = self._object["metadata"].get("annotations", {}).get(_MARK, "").partition("/")
-        return (int(era), int(beat)) if era.isdecimal() and beat.isdecimal() else (0, 0)
+        """The database's epoch and heartbeat count, as a leader last saw them. Lower ones mean a restore."""
+        epoch, _, beat = self._object["metadata"].get("annotations", {}).get(_MARK, "").partition("/")
+        return (int(epoch), int(beat)) if epoch.isdecimal() and beat.isdecimal() else (0, 0)
 
     async def read(self) -> None:
         try:

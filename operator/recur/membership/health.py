@@ -14,7 +14,7 @@ from recur.tasks import Alarm
 _RELIST_ALLOWANCE = 120  # a leader keeps the Lease this long while it lists again: a standby is no better off
 
 
-class Currency(Protocol):
+class ViewFreshness(Protocol):
     """Whether the view shows the cluster as it is."""
 
     @property
@@ -33,7 +33,7 @@ class ReplicaHealth:
         process: str,
         lease: Lease,
         heartbeat: Heartbeat,
-        view: Currency,
+        view: ViewFreshness,
         api_server_time: Callable[[], float | None],
         liveness: Liveness,
         clock: Clock,

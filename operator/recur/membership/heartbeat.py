@@ -33,7 +33,7 @@ class Heartbeat:
         self._meta, self._lease, self._process, self._where = meta, lease, process, where
         self._liveness, self._monotonic = liveness, monotonic
         self.mark = (0, 0)  # the epoch and the beat
-        self.streak = 0  # changes when this process may have been taken for dead
+        self.lapses = 0  # the times that it may have been taken for dead; each voids its unsent claims
         self._sent = self._steady_since = float("-inf")
         self._offset: float | None = None  # MongoDB's clock, less the monotonic one
         self._alive: frozenset[str] = frozenset()
@@ -94,7 +94,7 @@ class Heartbeat:
         lapsed = self._monotonic() - self._sent >= FRESH_FOR
         if lapsed or meta.epoch != self.epoch or self._steady_since > sent:
             self._steady_since = sent
-        self.streak += lapsed
+        self.lapses += lapsed
         self.mark, self._sent, self._rival = (meta.epoch, meta.beat), sent, None
         if self._monotonic() - sent < 2:
             self._offset = now - (sent + self._monotonic()) / 2

@@ -67,7 +67,7 @@ class Decision(msgspec.Struct, frozen=True, gc=False):
 
 
 def decide(state: State, job: Job | None, facts: Facts, local: Local) -> Decision:
-    """`job` is None if the view lacks it. Unless `facts.leading`, only results are recorded."""
+    """`job` is None if the view lacks it. Unless `facts.may_decide`, only results are recorded."""
     whereabouts = local.whereabouts
     if job and is_served_elsewhere(job, state):
         job, whereabouts = None, RELEASED
@@ -75,7 +75,7 @@ def decide(state: State, job: Job | None, facts: Facts, local: Local) -> Decisio
     draft.deleted = job is None and whereabouts is not None and whereabouts.fate == "Deleted"
     if state.attempts:
         _record_progress(draft, local)
-    if not facts.leading:
+    if not facts.may_decide:
         return Decision(draft.state, draft.noted)
     if job and job.generation < state.generation and facts.now < state.edited + _LONGEST_LAG:
         return Decision(draft.state, draft.noted, wake=state.edited + _LONGEST_LAG)

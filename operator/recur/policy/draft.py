@@ -19,7 +19,7 @@ class Facts(msgspec.Struct, frozen=True, gc=False):
 
     now: float
     owner: str = ""  # this process
-    leading: bool = True  # if not, results are recorded and nothing else is done
+    may_decide: bool = True  # if not, results are recorded and nothing else is done
     epoch: int = 0
     alive: Container[str] | None = None  # processes with a recent heartbeat; None while that is unknown
     suspend_all: bool = False

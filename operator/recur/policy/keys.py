@@ -65,9 +65,12 @@ class Keys:
         """The last place in the key's queue from which the job may start a run now."""
         if key is None:
             return ANY_PLACE
-        if key in self._holders and self._holders[key] != {uid}:
+        if self.is_held_by_other(key, uid):
             return _NO_PLACE
         return next((self._places[first][1] for first in self._first(key)), ANY_PLACE)
+
+    def is_held_by_other(self, key: str | None, uid: str) -> bool:
+        return key in self._holders and self._holders[key] != {uid}
 
     def is_wanted(self, key: str, now: float) -> bool:
         """Whether the first run in the key's queue is due."""

@@ -52,14 +52,22 @@ def is_served_elsewhere(job: Job, state: State | None) -> bool:
 
 def pack(state: State, recent_runs: tuple[RecentRun, ...]) -> str:
     """The state's own records stay behind, because they can hold responses."""
-    return msgspec.json.encode(Handover(replace(state, records=()), recent_runs)).decode()
+    return msgspec.json.encode(Handover(replace(state, records=(), epoch=0), recent_runs)).decode()
 
 
 def unpack(text: str | None) -> Handover | None:
+    """None unless it is one whose every number can be stored, and read as a time."""
     try:
-        return msgspec.json.decode(text, type=Handover) if text else None
+        found = msgspec.json.decode(text, type=Handover) if text else None
     except msgspec.DecodeError:
         return None
+    return found if found and _is_in_range(msgspec.to_builtins(found.state)) else None
+
+
+def _is_in_range(value: object) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return all(map(_is_in_range, value.values() if isinstance(value, dict) else value))
+    return not isinstance(value, int | float) or -1e9 < value < 2.5e11
 
 
 def take_in(handover: Handover, job: Job, old: State | None) -> State | None:

@@ -23,16 +23,16 @@ class Dispatcher:
         self.keys = Keys()
 
     def start_attempts(
-        self, job: Job, decision: Decision, stored: State | None, permit: Permit | None, streak: int
+        self, job: Job, decision: Decision, stored: State | None, permit: Permit | None, lapses: int
     ) -> None:
         """Starts those that MongoDB holds. It may hold one although another write has come on top."""
         held = [attempt.token for attempt in stored.attempts] if stored else []
         for effect in decision.effects:
             if isinstance(effect, effects.Start) and permit and effect.attempt.token in held:
-                self._executor.start(job, decision.state, effect, permit, streak)
+                self._executor.start(job, decision.state, effect, permit, lapses)
                 permit = None
             elif isinstance(effect, effects.Resume) and effect.attempt.token in held:
-                self._executor.resume(job, effect.attempt, streak)
+                self._executor.resume(job, effect.attempt, lapses)
         if permit:
             self._executor.permits.release(permit)
 
@@ -56,6 +56,7 @@ class Dispatcher:
                 case effects.Locate():
                     self._maintenance.locate(state)
                 case effects.HandOver(resource_version):
+                    self._executor.retain(state.uid, None)  # or both installs would record its objects
                     self._maintenance.hand_over(state, resource_version)
 
     def queue_for_key(self, job: Job | None, decision: Decision) -> None:

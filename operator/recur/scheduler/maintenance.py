@@ -47,7 +47,7 @@ class Maintenance:
             verdict = await self._actions.job.dry_run(job)
             return DryRunFinished(job.namespace, job.uid, job.generation, verdict or True)
 
-        self._add("dry run", job, _Call(make, DryRunFinished(job.namespace, job.uid, job.generation, False)))
+        self._add("dry run", job, _Call(make, DryRunFinished(job.namespace, job.uid, job.generation, None)))
 
     def prune(self, job: Job) -> None:
         async def make() -> None:

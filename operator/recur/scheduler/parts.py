@@ -32,12 +32,12 @@ class Parts:
     outbox: Outbox
     committer: Committer
 
-    def facts(self, leading: bool) -> Facts:
+    def facts(self, may_decide: bool) -> Facts:
         health, settings = self.health, self.settings
         return Facts(
             now=health.now(),
             owner=health.process,
-            leading=leading,
+            may_decide=may_decide,
             epoch=health.heartbeat.epoch,
             alive=health.heartbeat.alive,
             suspend_all=settings.suspend_all,

@@ -35,7 +35,8 @@ class _Pending(NamedTuple):
     entry: Entry
     write: Write
     permit: Permit | None  # for the run that it claims
-    streak: int
+    lapses: int  # the heartbeat's, at the time of the decision
+    results_only: bool  # this replica was not fit to decide anything else
 
 
 class Reconciler:
@@ -60,7 +61,7 @@ class Reconciler:
         """Reads every document and plans every job, so that priorities and keys order all that are due."""
         parts, view = self._parts, self._view
         async for page in parts.jobs.scan():
-            facts = parts.facts(leading=True)
+            facts = parts.facts(may_decide=True)
             for stored in page:
                 self._load(stored.uid, stored, facts)
         while not parts.health.may_decide(self._term):
@@ -83,13 +84,13 @@ class Reconciler:
             liveness.mark("reconciler")
             self._collect_batches(carry_on=True)
             facts = parts.facts(parts.health.may_decide(self._term))
-            for uid in timers.fired(facts.now) if facts.leading else ():
+            for uid in timers.fired(facts.now) if facts.may_decide else ():
                 self._queue.put(messages.Wake(self._entries[uid].namespace, uid))
             if len(self._batches) >= _BATCHES_AT_ONCE:
                 rest = 1.0
             elif self._decide_batch(facts):
                 rest = 0
-            elif facts.leading:  # what is left in the queue gives way to a burst
+            elif facts.may_decide:  # what is left in the queue gives way to a burst
                 rest = min(0.02 if self._queue else 1, timers.next_time() - parts.clock.now())
             else:
                 rest = 0.1
@@ -119,7 +120,7 @@ class Reconciler:
         Returns the plan if it must wait until every other job has been planned too.
         """
         self._sync(uid, entry)
-        job, facts = self._view.jobs.get(uid), self._parts.facts(leading=True)
+        job, facts = self._view.jobs.get(uid), self._parts.facts(may_decide=True)
         decision = (
             self._decide(uid, entry, job, facts) if job and not self._executor.attempts_of(uid) else None
         )
@@ -140,7 +141,7 @@ class Reconciler:
         """Starts one batch of writes, cut short if its jobs are costly. True if more may be waiting."""
         monotonic, batch, more = self._parts.clock.monotonic, list[_Pending](), False
         deadline = monotonic() + _LONGEST_BATCH
-        for message, since in self._queue.take(not facts.leading, self._executor.burst_in_progress()):
+        for message, since in self._queue.take(not facts.may_decide, self._executor.burst_in_progress()):
             entry = self._receive(message, since, facts)
             if entry and (pending := self._reconcile(message.uid, entry, facts)):
                 batch.append(pending)
@@ -160,7 +161,7 @@ class Reconciler:
             self._unmirrored.setdefault(uid, since)
         elif isinstance(message, messages.StatusChanged):
             for observer in self._observers:
-                observer.status_changed(uid, isinstance(message, messages.JobWanted))
+                observer.status_changed(uid)
             return None
         if entry is None:
             return (
@@ -178,7 +179,7 @@ class Reconciler:
             case messages.JobChanged():
                 entry.whereabouts = None
             case messages.DryRunFinished(generation=generation, verdict=verdict):
-                entry.dry_run = generation, verdict
+                entry.dry_run = (generation, verdict) if verdict else None
             case messages.Located(whereabouts=whereabouts):
                 entry.whereabouts = whereabouts
             case messages.StatusUnwritable():
@@ -199,7 +200,7 @@ class Reconciler:
 
     def _reconcile(self, uid: str, entry: Entry, facts: Facts) -> _Pending | None:
         self._queue.discard_results(entry.namespace, uid)
-        if not facts.leading:  # only results are recorded, so plan again once this replica is healthy
+        if not facts.may_decide:  # only results are recorded, so plan again once this replica is healthy
             self._queue.put(messages.Wake(entry.namespace, uid))
             if entry.rev is None:
                 return None
@@ -215,24 +216,30 @@ class Reconciler:
         if state == entry.state and entry.rev == state.rev:
             deletes = _FORGET in decision.effects and not any(map(self._parts.outbox.holds, state.records))
             if not deletes:
-                self._carry_out(uid, entry, job, decision, facts.leading)
+                self._carry_out(uid, entry, job, decision, not facts.may_decide)
                 return None
         entry.deferred = []
         if state.key:  # so that no other job of the batch claims it too
             self._dispatcher.hold_key(entry.namespace, uid, state.key)
         write = Write(job, decision, entry.state, entry.rev, deletes)
-        return _Pending(entry, write, permit, self._parts.health.heartbeat.streak if facts.leading else -1)
+        return _Pending(entry, write, permit, self._parts.health.heartbeat.lapses, not facts.may_decide)
 
     def _decide(self, uid: str, entry: Entry, job: Job | None, facts: Facts) -> Decision | None:
         """None if the job is no concern of this install's."""
         try:
             state = entry.state
-            if job and facts.leading and (state is None or job.served_by is None):
+            if job and facts.may_decide and (state is None or job.served_by is None):
                 state = entry.begin(job, self._view.status(uid), facts)
+                if (
+                    state
+                    and state is not entry.state
+                    and self._dispatcher.keys.is_held_by_other(state.key, uid)
+                ):
+                    state.key = None  # it comes with an attempt that began elsewhere, so it cannot wait
             if state is None:
                 self._remove(uid, entry)
                 return None
-            if facts.leading and state is entry.state and state.epoch != facts.epoch:
+            if facts.may_decide and state is entry.state and state.epoch != facts.epoch:
                 entry.lost = True
             local, keys = self._executor.progress(uid), self._dispatcher.keys
             local.lost, local.whereabouts = entry.lost, entry.whereabouts
@@ -256,14 +263,14 @@ class Reconciler:
                 self._after_write(pending, written, carry_on)
 
     def _after_write(self, pending: _Pending, written: Written, carry_on: bool) -> None:
-        entry, (job, decision, _, expected, deletes), permit, streak = pending
+        entry, (job, decision, _, expected, deletes), permit, lapses, results_only = pending
         uid, deferred, entry.deferred = decision.state.uid, entry.deferred, None
         if written.landed:
             entry.stored(written.stored)
         else:
             entry.found(written.stored)
         if job:
-            self._dispatcher.start_attempts(job, decision, entry.state, permit, streak)
+            self._dispatcher.start_attempts(job, decision, entry.state, permit, lapses)
         self._sync(uid, entry)
         if not carry_on:
             return
@@ -272,7 +279,7 @@ class Reconciler:
         if written.landed and deletes:
             self._remove(uid, entry)
         elif written.landed:
-            self._carry_out(uid, entry, job, decision, leading=streak >= 0)
+            self._carry_out(uid, entry, job, decision, results_only)
         else:
             self._publish(uid, entry)
             if entry.rev == expected:  # so it was the index that refused it: another document holds its key
@@ -280,15 +287,17 @@ class Reconciler:
                 self._resync.sweep_soon()
             else:
                 self._queue.put(messages.Wake(entry.namespace, uid))
-                self._queue.put(messages.AttemptChanged(entry.namespace, uid))  # in case it may not decide
+                self._queue.put(messages.AttemptChanged(entry.namespace, uid))  # results never wait
 
     def _sync(self, uid: str, entry: Entry) -> None:
         """Brings the executor and the keys in line with a state that has come from MongoDB."""
         self._executor.retain(uid, entry.state)
         self._dispatcher.hold_key(entry.namespace, uid, entry.state.key if entry.state else None)
 
-    def _carry_out(self, uid: str, entry: Entry, job: Job | None, decision: Decision, leading: bool) -> None:
-        if not leading:
+    def _carry_out(
+        self, uid: str, entry: Entry, job: Job | None, decision: Decision, results_only: bool
+    ) -> None:
+        if results_only:
             self._publish(uid, entry)
             return
         self._dispatcher.carry_out(job, decision)

@@ -53,7 +53,7 @@ class Resync(Observer):
 
     async def _poll(self) -> None:
         await self._read(list(self._polled))
-        facts = self._parts.facts(leading=True)
+        facts = self._parts.facts(may_decide=True)
         for uid in self._polled:
             state = self._snapshots[uid].state
             own = [running.attempt.token for running in self._parts.executor.attempts_of(uid)]

@@ -34,7 +34,7 @@ class Settler:
 
     async def _settle(self, uids: list[str]) -> None:
         parts, executor, writes = self._parts, self._parts.executor, []
-        found, facts = await parts.jobs.read(uids), parts.facts(leading=False)
+        found, facts = await parts.jobs.read(uids), parts.facts(may_decide=False)
         for uid in uids:
             state, job = found.get(uid), parts.view.jobs.get(uid)
             executor.retain(uid, state, leading=False)

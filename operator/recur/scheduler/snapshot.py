@@ -39,5 +39,5 @@ class Observer:
     def published(self, uid: str, before: Snapshot | None, after: Snapshot | None) -> None:
         raise NotImplementedError
 
-    def status_changed(self, uid: str, urgent: bool) -> None:
+    def status_changed(self, uid: str) -> None:
         """The job's status may no longer show its snapshot."""

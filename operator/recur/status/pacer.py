@@ -35,6 +35,7 @@ class _Write(NamedTuple):
     job: _Job
     since: float  # when its status went out of date
     began: float
+    priority: Priority
 
 
 class Pacer:
@@ -76,8 +77,8 @@ class Pacer:
                 self._slow[uid] = self._writing.pop(uid)
         retried = []
         while self._retries and self._retries[0][0] <= now:
-            job, since, _ = self._failed.pop(heapq.heappop(self._retries)[1])
-            self.add(Priority.ROUTINE, *job, since)
+            job, since, _, priority = self._failed.pop(heapq.heappop(self._retries)[1])
+            self.add(max(priority, Priority.CHANGE), *job, since)  # a retry is always paced
             retried.append(job.uid)
         return retried
 
@@ -92,12 +93,12 @@ class Pacer:
             if uid in self._writing or uid in self._slow:
                 self._again[uid] = min(priority, self._again.get(uid, priority))
             elif slow[namespace] >= _AT_ONCE_PACED:
-                self._back_off(_Write(job, since, now), now)
+                self._back_off(_Write(job, since, now, priority), now)
             elif uid not in self._failed or priority is Priority.ACKNOWLEDGEMENT:
                 for queue in self._queues[Priority.CHANGE :]:
                     queue.discard(namespace, uid)
                 self._allowance -= _COST[priority]
-                self._writing[uid] = _Write(job, since, now)
+                self._writing[uid] = _Write(job, since, now, priority)
                 yield uid
 
     def finish(self, uid: str, failed: bool, now: float) -> None:

@@ -1,6 +1,8 @@
 """The one writer of status and events. It never holds up a job that is already firing."""
 
 import asyncio
+from collections.abc import Coroutine
+from typing import Any
 
 import msgspec
 
@@ -29,6 +31,9 @@ class StatusWriter(Observer):
         self._snapshots, self._kube, self._history = snapshots, parts.kube, parts.runs
         self._pacer = Pacer(parts.settings.status_rate)
         self._unchecked: list[str] = []  # as the last leader left them: most are right
+        self._tasks: dict[asyncio.Task[None], None] = {}
+        self._unnamed: set[str] = set()  # jobs that are being read, because their first write has failed
+        self._reads = asyncio.Semaphore(4)
         self._alarm = Alarm()
 
     def lag(self) -> float:
@@ -44,31 +49,40 @@ class StatusWriter(Observer):
                 self._add(Priority.ROUTINE, after)
         elif _acknowledged(before.state) != _acknowledged(after.state):
             self._add(Priority.ACKNOWLEDGEMENT, after)
-        elif _standing(before.state) != _standing(after.state):
+        elif _phase_and_health(before.state) != _phase_and_health(after.state):
             self._add(Priority.CHANGE, after)
         elif after.state.records is not before.state.records or after.state.claims == before.state.claims:
             self._add(Priority.ROUTINE, after)
 
-    def status_changed(self, uid: str, urgent: bool) -> None:
+    def status_changed(self, uid: str) -> None:
         if snapshot := self._snapshots.get(uid):
-            self._add(Priority.ACKNOWLEDGEMENT if urgent else Priority.ROUTINE, snapshot)
+            self._add(Priority.ROUTINE, snapshot)
 
     async def run(self) -> None:
         self._unchecked, pacer = list(self._snapshots), self._pacer
-        writes: dict[str, asyncio.Task[None]] = {}
         try:
             while True:
                 now = self._clock.monotonic()
                 for uid in pacer.advance(now, self._parts.executor.burst_in_progress()):
-                    self._note_failure(uid)
-                writes = {uid: task for uid, task in writes.items() if not task.done()}
+                    if (
+                        (job := self._view.jobs.get(uid))
+                        and job.served_by is None
+                        and uid not in self._unnamed
+                    ):
+                        self._unnamed.add(uid)
+                        self._spawn(self._let_run_unnamed(job))
                 for uid in pacer.take(now):
-                    writes[uid] = asyncio.create_task(self._write(uid))
+                    self._spawn(self._write(uid))
                 if self._unchecked and not pacer.held:
                     self._check_some()
                 await self._alarm.sleep(0.005 if self._unchecked else ROUND if pacer.busy else 5)
         finally:
-            await cancel(writes.values())
+            await cancel(list(self._tasks))
+
+    def _spawn(self, call: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(call)
+        self._tasks[task] = None
+        task.add_done_callback(self._tasks.pop)
 
     def _add(self, priority: Priority, snapshot: Snapshot) -> None:
         state, was_busy = snapshot.state, self._pacer.busy
@@ -86,10 +100,11 @@ class StatusWriter(Observer):
                     old.observed_generation,
                     old.run_requests,
                 )
-                if unseen or old.handover or old.wanted_by:
+                if unseen or old.handover:
                     self._add(Priority.ACKNOWLEDGEMENT, snapshot)
                 elif new != old:
-                    self._add(Priority.ROUTINE if new.phase == old.phase else Priority.CHANGE, snapshot)
+                    same = (new.phase, new.served_by) == (old.phase, old.served_by)
+                    self._add(Priority.ROUTINE if same else Priority.CHANGE, snapshot)
         del self._unchecked[-100:]
 
     def _subject(self, uid: str) -> tuple[Job, Snapshot] | None:
@@ -117,10 +132,18 @@ class StatusWriter(Observer):
         self._pacer.finish(uid, failed, self._clock.monotonic())
         self._alarm.ring()
 
-    def _note_failure(self, uid: str) -> None:
-        """By the time of the next try, the watch has shown whether another install got there first."""
-        if (job := self._view.jobs.get(uid)) and job.served_by is None and self._parts.health.may_send():
-            self._parts.queue.put(StatusUnwritable(job.namespace, uid))
+    async def _let_run_unnamed(self, job: Job) -> None:
+        """The write that would name this install has failed, perhaps because another got there first."""
+        try:
+            async with self._reads:
+                found = await self._kube.request(
+                    "GET", path(api.API_VERSION, api.PLURAL, job.namespace, job.name)
+                )
+            if "servedBy" not in found["status"]:
+                self._parts.queue.put(StatusUnwritable(job.namespace, job.uid))
+        except ApiError as error:
+            log.warn_throttled("Cannot read a job", "status", error=str(error))
+        self._unnamed.discard(job.uid)
 
     async def _update(self, uid: str) -> None:
         if not (found := self._subject(uid)):
@@ -158,7 +181,7 @@ def _acknowledged(state: State) -> object:
     return state.generation, state.dry_run_generation, state.problem, asks, requests
 
 
-def _standing(state: State) -> object:
+def _phase_and_health(state: State) -> object:
     lost = bool(state.records) and state.records[-1].outcome == "StateLost"
     health = health_of(state)
     return phase(state), health.reason if health and health.outcome != "Succeeded" else None, lost
