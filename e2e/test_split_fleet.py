@@ -137,4 +137,4 @@ def test_an_install_with_a_new_name_and_the_same_database_goes_on_at_once(own, m
         renamed.start()
         space.status("job", servedBy=f"{renamed.namespace}/recur")
         receiver.wait("job", len(receiver.arrivals) + 2)
-    assert space.records("job", outcome="StateLost") == []
+        assert space.records("job", outcome="StateLost") == []
