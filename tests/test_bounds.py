@@ -135,3 +135,9 @@ def test_a_fault_in_reading_one_spec_makes_only_that_job_invalid(monkeypatch):
 )
 def test_the_largest_namespaces_give_up_history_down_to_a_common_size(excess, given):
     assert shares({"b": 60, "a": 100, "c": 10}, excess) == given
+
+
+def test_a_batch_for_quiet_namespaces_takes_nothing_of_a_busy_one():
+    queue = backlog([0])
+    queue.put(canary := Wake("quiet", "canary"))
+    assert [message for message, _ in queue.take(left_out={"busy"})] == [canary]

@@ -41,7 +41,11 @@ def main():
                 print(f"Seed {seed}: {caused} faults, {ran:,} runs, {len(found)} violations", flush=True)
                 for kind, problem in found[:5]:
                     print(f"  {kind}: {problem}")
-                if caused and (faults < options.faults or runs < options.runs):
+                # Trials that are under way will add about as much as this one, or at least half of it.
+                coming = len(running) / 2
+                if caused and (
+                    faults + coming * caused < options.faults or runs + coming * ran < options.runs
+                ):
                     running.add(pool.submit(summary, next(seeds)))
     print(f"{faults:,} faults, {runs:,} runs and {violations} violations in {time.monotonic() - began:.0f} s")
     sys.exit(1 if violations else 0)

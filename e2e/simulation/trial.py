@@ -25,7 +25,7 @@ from recur.settings import Settings
 from recur.store.runs import document
 
 _BEGINS = instant("2027-03-03T09:00:00Z")  # a Wednesday, so that calendars can move runs into it
-_STATUS_RATE = 10  # lower than the runs' rate, so that status lags as it does in a large fleet
+_STATUS_RATE = 5  # lower than the runs' rate, so that status lags as it does in a large fleet
 
 
 @dataclass
@@ -109,7 +109,7 @@ async def _scenario(world, size, faults):
 
     async def churn():
         while True:
-            await asyncio.sleep(0.4)
+            await asyncio.sleep(0.7)
             if not world.api.down:
                 author.change_one()
 

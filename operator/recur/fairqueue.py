@@ -1,7 +1,7 @@
 """A queue in which no namespace waits behind another's backlog."""
 
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from typing import Generic, TypeVar
 
 K = TypeVar("K", bound=Hashable)
@@ -27,9 +27,16 @@ class FairQueue(Generic[K, V]):
         old = queue.get(key)
         queue[key] = value, old[1] if old else now
 
-    def pop(self, newest: bool = False) -> tuple[V, float]:
-        """The next value, and when its key was queued."""
-        namespace, queue = next(iter(self._queues.items()))
+    def next_namespace(self, left_out: Container[str]) -> str | None:
+        for namespace in self._queues:
+            if namespace not in left_out:
+                return namespace
+        return None
+
+    def pop(self, namespace: str | None = None, newest: bool = False) -> tuple[V, float]:
+        """The next value, of that namespace if one is given, and when its key was queued."""
+        namespace = next(iter(self._queues)) if namespace is None else namespace
+        queue = self._queues[namespace]
         found = queue.popitem(last=newest)[1]
         if queue:
             self._queues.move_to_end(namespace)

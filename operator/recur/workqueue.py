@@ -1,7 +1,7 @@
 """The messages that wait for the reconciler, and the order in which it gets them."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 
 from recur.fairqueue import FairQueue
 from recur.messages import AttemptChanged, Lane, Message
@@ -17,7 +17,8 @@ _TURNS = {
     Lane.BACKGROUND: 1,
 }
 # Seconds for which a lane gives way while a burst is being sent.
-_GIVES_WAY = {Lane.EARLY_CLAIMS: 0.3, Lane.RESULTS: 5, Lane.BACKGROUND: 30}
+RESULTS_GIVE_WAY = 5
+_GIVES_WAY = {Lane.EARLY_CLAIMS: 0.3, Lane.RESULTS: RESULTS_GIVE_WAY, Lane.BACKGROUND: 30}
 Key = tuple[type[Message], str]
 
 
@@ -38,7 +39,9 @@ class WorkQueue:
         self._lanes[message.lane].put(message.namespace, key, message, self._monotonic())
         self.alarm.ring()
 
-    def take(self, results_only: bool = False, in_burst: bool = False) -> Iterator[tuple[Message, float]]:
+    def take(
+        self, results_only: bool = False, in_burst: bool = False, left_out: Container[str] = ()
+    ) -> Iterator[tuple[Message, float]]:
         """Each message with the time at which it was queued. The caller may stop at any point."""
         now = self._monotonic()
         lanes = {
@@ -50,8 +53,8 @@ class WorkQueue:
         }
         while lanes:
             lane = next(self._turns if len(lanes) > 1 else iter(lanes))
-            if queue := lanes.get(lane):
-                yield queue.pop()
+            if lane in lanes and (namespace := lanes[lane].next_namespace(left_out)) is not None:
+                yield lanes[lane].pop(namespace)
             else:
                 lanes.pop(lane, None)
 

@@ -16,7 +16,7 @@ from recur.policy.limiter import ConcurrencyLimiter, Order, Ticket
 
 # A run is near by about twice the time that the claims of its second take to write, and no sooner:
 # if the leader dies after a claim, the run waits for its takeover.
-_LEAD, _LEAD_PER_RUN, _LONGEST_LEAD = 0.25, 0.0004, 8
+_LEAD, _LEAD_IN_BURST, _LEAD_PER_RUN, _LONGEST_LEAD = 0.25, 1.5, 0.0004, 8
 # The work of one step, so that a burst leaves time for other namespaces, the watch and the Lease.
 _NEARED_PER_STEP, _QUEUED_PER_STEP, _GRANTED_PER_STEP = 500, 256, 32
 
@@ -71,6 +71,7 @@ class Admission:
         self._nearing: list[Permit] = []
         self._near: dict[str, list[tuple[float, Order, int, Permit]]] = {}  # a heap for each namespace
         self._serial = itertools.count()
+        self._least_lead = _LEAD
         self.near_count = 0
         self.first_due = NEVER  # among those that are near
 
@@ -93,7 +94,9 @@ class Admission:
             if not crowd:
                 del self._later[second]
 
-    def step(self, now: float) -> Step:
+    def step(self, now: float, hurried: bool) -> Step:
+        """`hurried` is whether a burst is being sent, which slows the writing of claims."""
+        self._least_lead = _LEAD_IN_BURST if hurried else _LEAD
         ahead = self._near_some(now)
         self._queue_some(now)
         granted = [
@@ -108,7 +111,7 @@ class Admission:
         seconds = range(self._checked, int(now) + _LONGEST_LEAD + 2)
         later = self._later
         return [
-            (second, second - min(_LEAD + _LEAD_PER_RUN * len(later[second]), _LONGEST_LEAD))
+            (second, second - min(self._least_lead + _LEAD_PER_RUN * len(later[second]), _LONGEST_LEAD))
             for second in (seconds if len(seconds) < len(later) else later)
             if second in later and second in seconds
         ]
@@ -122,7 +125,9 @@ class Admission:
         del self._nearing[-_NEARED_PER_STEP:]  # the newest first, so that they do not wait behind a crowd
         for permit in some:
             self._bring_near(permit, permit.run.due)
-            if permit.claimable_ahead and self.limiter.crowded(self._destination_of(permit.job)):
+            if permit.claimable_ahead and self.limiter.crowded(
+                permit.job.namespace, self._destination_of(permit.job)
+            ):
                 permit.claimable_ahead = False  # the claim would only wait, and be given back
         return [permit for permit in some if permit.claimable_ahead]
 

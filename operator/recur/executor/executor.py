@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
@@ -25,10 +26,11 @@ from recur.policy.effects import REPLACED, Start
 from recur.policy.limiter import ConcurrencyLimiter
 from recur.settings import Settings
 from recur.tasks import Alarm
-from recur.workqueue import WorkQueue
+from recur.workqueue import RESULTS_GIVE_WAY, WorkQueue
 
 _BURST_ABOVE = 100  # runs that wait for room
 _BURST_LINGERS = 0.15  # seconds after a start from such a crowd: long enough for its last ones to arrive
+_FEW = 20  # attempts of one namespace
 _CHECK_EVERY = 0.5  # seconds between looks at the deadlines
 _PATIENCE = 240  # seconds, besides a request's timeout; each step of an action has a much shorter limit
 _OVERDUE = Result("Failed", "Timeout", "The attempt did not end in time, and was given up", transient=True)
@@ -62,6 +64,7 @@ class Executor:
         self.permits = Permits(self._admission, self._alarm, clock)
         self._attempts: dict[str, dict[str, RunningAttempt]] = {}  # by the job's UID, then by token
         self._tasks: set[asyncio.Task[None]] = set()  # the event loop keeps only weak references
+        self._counts: Counter[str] = Counter()  # of attempts, by namespace
         self._burst_until = 0.0
 
     @property
@@ -157,7 +160,7 @@ class Executor:
             if monotonic - checked >= _CHECK_EVERY:
                 checked = monotonic
                 self._keep_deadlines(now, monotonic)
-            step = self._admission.step(now)
+            step = self._admission.step(now, hurried=monotonic < self._burst_until)
             for permit in step.to_claim_ahead:
                 self._queue.put(ClaimAhead(permit.job.namespace, permit.job.uid))
             if step.granted and len(self.limiter.waiting) > _BURST_ABOVE:
@@ -206,6 +209,7 @@ class Executor:
     def _add(self, job: Job, attempt: Attempt, lapses: int) -> RunningAttempt:
         running = RunningAttempt(self, job, attempt, self._action_of(job, attempt), lapses)
         self._attempts.setdefault(job.uid, {})[attempt.token] = running
+        self._counts[job.namespace] += 1
         return running
 
     def _holds(self, running: RunningAttempt) -> bool:
@@ -257,11 +261,16 @@ class Executor:
 
     def _announce(self, running: RunningAttempt, now: float) -> None:
         job = running.job
-        awaited = now >= running.awaited_from and self._health.may_send()
+        # A namespace that has no part in a burst must not miss its next claim by giving way to it.
+        lead = RESULTS_GIVE_WAY + 1 if running.result and self._counts[job.namespace] < _FEW else 0
+        awaited = now + lead >= running.awaited_from and self._health.may_send()
         self._queue.put((AwaitedAttemptChanged if awaited else AttemptChanged)(job.namespace, job.uid))
 
     def _remove(self, running: RunningAttempt) -> None:
-        uid = running.job.uid
+        uid, namespace = running.job.uid, running.job.namespace
+        self._counts[namespace] -= 1
+        if not self._counts[namespace]:
+            del self._counts[namespace]
         del self._attempts[uid][running.attempt.token]
         if not self._attempts[uid]:
             del self._attempts[uid]

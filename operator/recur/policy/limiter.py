@@ -106,8 +106,9 @@ class ConcurrencyLimiter(Generic[T]):
             if self._dropped > 1000 + len(self.waiting):
                 self._compact()
 
-    def crowded(self, destination: str) -> bool:
-        return destination in self._parked
+    def crowded(self, namespace: str, destination: str) -> bool:
+        """Whether the namespace's runs already wait for that destination."""
+        return namespace in self._parked.get(destination, ())
 
     def _count(self, ticket: Ticket[T], step: int) -> None:
         self.in_flight += step

@@ -1,11 +1,9 @@
 """The leader's loop: it takes messages, decides, writes, and only then has the effects carried out."""
 
 import asyncio
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Container, Sequence
 
 from recur import log, messages
-from recur.executor.admission import Permit
 from recur.executor.attempt import Phase
 from recur.job import Job
 from recur.liveness import Liveness
@@ -15,6 +13,7 @@ from recur.policy.decide import Decision, decide
 from recur.policy.draft import Facts
 from recur.policy.effects import DryRun, Forget, Start
 from recur.policy.ownership import is_served_elsewhere
+from recur.scheduler.batches import Batches, Pending
 from recur.scheduler.committer import Write, Written
 from recur.scheduler.dispatcher import Dispatcher
 from recur.scheduler.entry import Entry
@@ -24,19 +23,8 @@ from recur.scheduler.snapshot import Observer, Snapshot
 from recur.tasks import Yielder
 
 _BATCH = 200  # writes
-_LONGEST_BATCH = 0.04  # seconds of deciding
-_BATCHES_AT_ONCE = 3
+_LONGEST_BATCH = 0.02  # seconds of deciding
 _FORGET, _DRY_RUN = Forget(), DryRun()
-
-
-class _Pending(NamedTuple):
-    """A write that is under way."""
-
-    entry: Entry
-    write: Write
-    permit: Permit | None  # for the run that it claims
-    lapses: int  # the heartbeat's, at the time of the decision
-    results_only: bool  # this replica was not fit to decide anything else
 
 
 class Reconciler:
@@ -50,7 +38,7 @@ class Reconciler:
         self._view, self._queue, self._executor = parts.view, parts.queue, parts.executor
         self._entries: dict[str, Entry] = {}
         self._observers: Sequence[Observer] = (resync,)
-        self._batches: dict[asyncio.Task[list[Written]], list[_Pending]] = {}
+        self._batches = Batches(parts)
         self._unmirrored: dict[str, float] = {}  # since when each edit has waited for its write
 
     def mirror_lag(self) -> float:
@@ -82,15 +70,15 @@ class Reconciler:
         parts, timers = self._parts, self._dispatcher.timers
         while True:
             liveness.mark("reconciler")
-            self._collect_batches(carry_on=True)
+            for pending, written in self._batches.finished():
+                self._after_write(pending, written, carry_on=True)
             facts = parts.facts(parts.health.may_decide(self._term))
             for uid in timers.fired(facts.now) if facts.may_decide else ():
                 self._queue.put(messages.Wake(self._entries[uid].namespace, uid))
-            if len(self._batches) >= _BATCHES_AT_ONCE:
-                rest = 1.0
-            elif self._decide_batch(facts):
-                rest = 0
-            elif facts.may_decide:  # what is left in the queue gives way to a burst
+            cut_short = [self._decide_batch(facts, left_out) for left_out in self._batches.openings()]
+            if any(cut_short):
+                rest = 0.0
+            elif facts.may_decide:  # what is left in the queue waits for a batch, or gives way to a burst
                 rest = min(0.02 if self._queue else 1, timers.next_time() - parts.clock.now())
             else:
                 rest = 0.1
@@ -101,8 +89,9 @@ class Reconciler:
         self._observers = ()
         self._executor.permits.withdraw_all()
         while self._batches:
-            await asyncio.wait(self._batches, return_when=asyncio.FIRST_COMPLETED)
-            self._collect_batches(carry_on=False)
+            await self._batches.wait()
+            for pending, written in self._batches.finished():
+                self._after_write(pending, written, carry_on=False)
 
     def _entry(self, namespace: str, uid: str) -> Entry:
         return self._entries.get(uid) or self._entries.setdefault(uid, Entry(namespace))
@@ -137,20 +126,19 @@ class Reconciler:
         self._dispatcher.schedule(job, decision)
         return None
 
-    def _decide_batch(self, facts: Facts) -> bool:
+    def _decide_batch(self, facts: Facts, left_out: Container[str]) -> bool:
         """Starts one batch of writes, cut short if its jobs are costly. True if more may be waiting."""
-        monotonic, batch, more = self._parts.clock.monotonic, list[_Pending](), False
+        monotonic, batch, more = self._parts.clock.monotonic, list[Pending](), False
         deadline = monotonic() + _LONGEST_BATCH
-        for message, since in self._queue.take(not facts.may_decide, self._executor.burst_in_progress()):
+        in_burst = self._executor.burst_in_progress()
+        for message, since in self._queue.take(not facts.may_decide, in_burst, left_out):
             entry = self._receive(message, since, facts)
             if entry and (pending := self._reconcile(message.uid, entry, facts)):
                 batch.append(pending)
             if more := len(batch) == _BATCH or monotonic() > deadline:
                 break
         if batch:
-            task = asyncio.create_task(self._parts.committer.commit([pending.write for pending in batch]))
-            task.add_done_callback(lambda _: self._queue.alarm.ring())
-            self._batches[task] = batch
+            self._batches.start(batch, quiet=bool(left_out))
         return more
 
     def _receive(self, message: Message, since: float, facts: Facts) -> Entry | None:
@@ -198,7 +186,7 @@ class Reconciler:
             for running in self._executor.attempts_of(uid)
         )
 
-    def _reconcile(self, uid: str, entry: Entry, facts: Facts) -> _Pending | None:
+    def _reconcile(self, uid: str, entry: Entry, facts: Facts) -> Pending | None:
         self._queue.discard_results(entry.namespace, uid)
         if not facts.may_decide:  # only results are recorded, so plan again once this replica is healthy
             self._queue.put(messages.Wake(entry.namespace, uid))
@@ -222,7 +210,7 @@ class Reconciler:
         if state.key:  # so that no other job of the batch claims it too
             self._dispatcher.hold_key(entry.namespace, uid, state.key)
         write = Write(job, decision, entry.state, entry.rev, deletes)
-        return _Pending(entry, write, permit, self._parts.health.heartbeat.lapses, not facts.may_decide)
+        return Pending(entry, write, permit, self._parts.health.heartbeat.lapses, not facts.may_decide)
 
     def _decide(self, uid: str, entry: Entry, job: Job | None, facts: Facts) -> Decision | None:
         """None if the job is no concern of this install's."""
@@ -257,12 +245,7 @@ class Reconciler:
             self._dispatcher.timers.set(uid, facts.now + 60)
             return None
 
-    def _collect_batches(self, carry_on: bool) -> None:
-        for task in [task for task in self._batches if task.done()]:
-            for pending, written in zip(self._batches.pop(task), task.result(), strict=True):
-                self._after_write(pending, written, carry_on)
-
-    def _after_write(self, pending: _Pending, written: Written, carry_on: bool) -> None:
+    def _after_write(self, pending: Pending, written: Written, carry_on: bool) -> None:
         entry, (job, decision, _, expected, deletes), permit, lapses, results_only = pending
         uid, deferred, entry.deferred = decision.state.uid, entry.deferred, None
         if written.landed:

@@ -88,7 +88,7 @@ class Pacer:
         while (priority := self._next_priority()) is not None:
             # In a flood of edits, every other turn goes to the newest, so that one more does not wait long.
             self._newest_next = priority is Priority.ACKNOWLEDGEMENT and not self._newest_next
-            job, since = self._queues[priority].pop(self._newest_next)
+            job, since = self._queues[priority].pop(newest=self._newest_next)
             namespace, uid = job
             if uid in self._writing or uid in self._slow:
                 self._again[uid] = min(priority, self._again.get(uid, priority))

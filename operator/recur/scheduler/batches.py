@@ -1,0 +1,69 @@
+"""The reconciler's writes that are under way."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Container, Iterator
+from typing import NamedTuple
+
+from recur.executor.admission import Permit
+from recur.scheduler.committer import Write, Written
+from recur.scheduler.entry import Entry
+from recur.scheduler.parts import Parts
+
+_AT_ONCE = 3
+_QUIET_AT_ONCE = 2  # further batches, for the namespaces that are not busy
+_BUSY_FROM = 50  # writes of one namespace in a batch
+_BUSY_FOR = 5  # seconds
+
+
+class Pending(NamedTuple):
+    """One job's write, with what is needed once it has landed."""
+
+    entry: Entry
+    write: Write
+    permit: Permit | None  # for the run that it claims
+    lapses: int  # the heartbeat's, at the time of the decision
+    results_only: bool  # this replica was not fit to decide anything else
+
+
+class Batches:
+    """A large batch is slow, so while some namespaces are busy the others get batches of their own."""
+
+    def __init__(self, parts: Parts) -> None:
+        self._committer, self._alarm, self._monotonic = (
+            parts.committer,
+            parts.queue.alarm,
+            parts.clock.monotonic,
+        )
+        self._under_way: dict[asyncio.Task[list[Written]], tuple[list[Pending], bool]] = {}
+        self._busy_until: dict[str, float] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._under_way)
+
+    def openings(self) -> Iterator[Container[str]]:
+        """For each batch that may start now, the namespaces that it must leave out."""
+        now, quiet = self._monotonic(), sum(is_quiet for _, is_quiet in self._under_way.values())
+        others = len(self._under_way) - quiet
+        if self._busy_until:
+            self._busy_until = {name: until for name, until in self._busy_until.items() if until > now}
+        if self._busy_until and quiet < _QUIET_AT_ONCE:
+            yield self._busy_until
+        if others < _AT_ONCE:
+            yield ()
+
+    def start(self, batch: list[Pending], quiet: bool) -> None:
+        if len(batch) >= _BUSY_FROM:
+            for namespace, count in Counter(pending.entry.namespace for pending in batch).items():
+                if count >= _BUSY_FROM:
+                    self._busy_until[namespace] = self._monotonic() + _BUSY_FOR
+        task = asyncio.create_task(self._committer.commit([pending.write for pending in batch]))
+        task.add_done_callback(lambda _: self._alarm.ring())
+        self._under_way[task] = batch, quiet
+
+    def finished(self) -> Iterator[tuple[Pending, Written]]:
+        for task in [task for task in self._under_way if task.done()]:
+            yield from zip(self._under_way.pop(task)[0], task.result(), strict=True)
+
+    async def wait(self) -> None:
+        await asyncio.wait(self._under_way, return_when=asyncio.FIRST_COMPLETED)
