@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from e2e.chaos.checker import Fault, check
+from e2e.chaos.checker import check
+from e2e.chaos.evidence import Fault
 from e2e.chaos.trial import trial
 
 

@@ -1,5 +1,6 @@
 """A canary job that runs every second, beside one namespace's heaviest valid input."""
 
+import random
 import signal
 import time
 
@@ -69,6 +70,23 @@ def skips(stage, scale):
     return f"{230 * scale:,} jobs with 2,000 skipDates each"
 
 
+def merges(stage, scale):
+    """Each job lists sixteen full calendars in an order of its own, so none shares their merge."""
+    dates = [stamp(time.time() + (600 + 2 * day) * DAY)[:10] for day in range(2000)]
+    head = {"apiVersion": "recur.dev/v1", "kind": "Calendar"}
+    stage.create(
+        (CALENDARS, head | {"metadata": {"name": f"c{n}"}, "spec": _nights(500, n) | {"dates": dates}})
+        for n in range(16)
+    )
+
+    def job(n):
+        uses = [{"name": f"c{each}", "action": "Next"} for each in random.Random(n).sample(range(16), 16)]
+        return stage.job(f"job-{n}", schedule="@daily", calendars=uses, http={"url": stage.sink.url})
+
+    stage.create(map(job, range(25 * scale)))
+    return f"{25 * scale} jobs that each merge sixteen full calendars in another order"
+
+
 def crowd(stage, scale):
     due = int(time.time() + 10 + 6 * scale)
     http = {"url": stage.sink.url}
@@ -96,7 +114,7 @@ def backfills(stage, scale):
     return f"{50 * scale:,} backfills of 9,000 runs each"
 
 
-LOADS = windows, edits, rules, templates, skips, crowd, overload, backfills
+LOADS = windows, edits, rules, templates, skips, merges, crowd, overload, backfills
 
 
 def tenants(report, size, loads=LOADS):

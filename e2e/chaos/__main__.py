@@ -19,7 +19,7 @@ parser.add_argument("--seed", type=int, default=random.randrange(10**6))
 parser.add_argument("--minutes", type=float, default=30)
 parser.add_argument("--faults", type=int, default=200)
 parser.add_argument("--runs", type=int, default=100_000)
-parser.add_argument("--jobs", type=int, default=200)
+parser.add_argument("--jobs", type=int, default=260)
 options = parser.parse_args()
 
 folder, started = Path(tempfile.mkdtemp(prefix="recur-chaos-")), time.monotonic()

@@ -3,9 +3,8 @@
 import itertools
 import math
 from collections import defaultdict
-from dataclasses import dataclass
-from typing import NamedTuple
 
+from e2e.chaos.evidence import Sent
 from recur.api.values import instant
 from recur.model import run_id
 from recur.policy.draft import MAX_SKEW
@@ -17,35 +16,6 @@ STALE_VIEW = 8  # a replica that is cut off from the API server goes on for this
 UNSETTLED = 10  # how long before a fault an attempt may have started and still be caught by it
 LONGEST_RESTART = 120  # requests here take 3 s at most, so a drain that runs out of time is stuck
 _PAUSE = "Deferred", "Paused"  # the record of a pause's beginning, which accounts for no occurrence
-
-
-class Fault(NamedTuple):
-    name: str
-    start: float
-    end: float
-    may_repeat: bool  # guarantee 3 names it
-    loses_state: bool
-
-
-class Sent(NamedTuple):
-    """A request that arrived, or an object that was created."""
-
-    run_id: str
-    attempt: int
-    scheduled: int
-    at: float
-    ended: float
-
-
-@dataclass
-class Evidence:
-    lives: list
-    arrivals: list
-    objects: dict
-    refused: set
-    records: list
-    faults: list
-    waiting: set  # the ids of runs that still wait for another attempt at the end
 
 
 def check(evidence):

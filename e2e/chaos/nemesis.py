@@ -6,7 +6,7 @@ import time
 
 from pymongo.errors import PyMongoError
 
-from e2e.chaos.checker import Fault
+from e2e.chaos.evidence import Fault
 from e2e.harness.process import eventually
 
 CRASH_POINTS = ("claim", "send", "create", "result", "history")

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import psutil
 
-from e2e.chaos.checker import Evidence, check
+from e2e.chaos.checker import check
+from e2e.chaos.evidence import Evidence
 from e2e.chaos.nemesis import Nemesis, rounds
 from e2e.chaos.seat import Seat
 from e2e.chaos.workload import Workload

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from e2e.chaos.checker import Fault
+from e2e.chaos.evidence import Fault
 from e2e.chaos.nemesis import CRASH_POINTS, FAULTS, LOSES_STATE, rounds
 
 

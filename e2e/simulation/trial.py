@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from unittest import mock
 
 from e2e.chaos.author import Author
-from e2e.chaos.checker import Evidence, check
+from e2e.chaos.checker import check
+from e2e.chaos.evidence import Evidence
 from e2e.simulation.actions import Receivers
 from e2e.simulation.cluster import ApiServer
 from e2e.simulation.loop import VirtualLoop

@@ -23,6 +23,8 @@ UNAVAILABLE = "unavailable"  # in place of the calendars' fingerprint
 THIS_INSTALL = ""  # so `Job.served_by` is true only if another install serves the job
 _NO_LABELS: Mapping[str, str] = MappingProxyType({})
 _NO_ASKS: Asks = (None, None, None)
+_ASKS = api.RUN_REQUESTED_AT, api.RUN_RANGE, api.RESUME_REQUESTED_AT
+_LONGEST_ASK = 200  # characters; no valid one is as long, and an annotation can have 256 KiB
 
 
 class Job(msgspec.Struct, frozen=True, eq=False, gc=False):
@@ -41,7 +43,6 @@ class Job(msgspec.Struct, frozen=True, eq=False, gc=False):
     timing: str = ""
     calendars: str = ""  # changes with the calendars' contents
     problem: Problem | None = None
-    size: int = 0  # its part of its namespace's budget, in bytes
     labels: Mapping[str, str] = _NO_LABELS
     labels_hash: str = ""
     served_by: str | None = THIS_INSTALL  # or another install's name, or None while it waits for one
@@ -61,8 +62,8 @@ class Job(msgspec.Struct, frozen=True, eq=False, gc=False):
 
 def asks_of(body: Mapping[str, Any]) -> Asks:
     found = body["metadata"].get("annotations") or {}
-    asks = found.get(api.RUN_REQUESTED_AT), found.get(api.RUN_RANGE), found.get(api.RESUME_REQUESTED_AT)
-    return asks if any(asks) else _NO_ASKS
+    run, span, resume = (found[name][:_LONGEST_ASK] if name in found else None for name in _ASKS)
+    return (run, span, resume) if run or span or resume else _NO_ASKS
 
 
 def unread_job(body: Mapping[str, Any]) -> Job:

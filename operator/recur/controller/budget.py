@@ -4,17 +4,25 @@ import sys
 from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 BASE = 3400  # bytes that a job takes whatever its spec: its state, status and timers
 _PER_SKIP, _PER_LABEL = 48, 40
+MOST_REFUSED = 10_000  # objects of one namespace, since each still takes about BASE
+
+
+class Standing(Enum):
+    ADMITTED = auto()
+    REFUSED = auto()  # it is held without its spec, and its status says why
+    IGNORED = auto()  # only its name is held
 
 
 class Share(NamedTuple):
     """One object's part of its namespace's budget. Shares sort from the oldest object."""
 
     created: float
-    key: str  # a job's UID, or a slash and a calendar's name
+    key: str  # a job's UID, or a calendar's namespace and name after slashes
     size: int
 
 
@@ -54,12 +62,15 @@ class Budget:
         self._limit = limit
         self._accounts: dict[str, _Account] = {}
 
-    def admits(self, namespace: str, share: Share) -> bool:
+    def standing(self, namespace: str, share: Share) -> Standing:
         account = self._accounts[namespace]
-        return account.admitted == len(account.shares) or share < account.shares[account.admitted]
+        place = -1 if account.admitted == len(account.shares) else bisect_left(account.shares, share)
+        if place < account.admitted:
+            return Standing.ADMITTED
+        return Standing.REFUSED if place < account.admitted + MOST_REFUSED else Standing.IGNORED
 
     def replace(self, namespace: str, old: Share | None, new: Share | None) -> list[Share]:
-        """Returns the other objects that are now admitted and were not, or the other way round."""
+        """Returns the other objects whose standing may have changed."""
         account = self._accounts.get(namespace) or self._accounts.setdefault(namespace, _Account())
         shares = account.shares
         if old:
@@ -82,4 +93,5 @@ class Budget:
         if not shares:
             del self._accounts[namespace]
         low, high = sorted((before, account.admitted))
-        return [share for share in shares[low:high] if share is not new]
+        near_the_last_refused = shares[max(low + MOST_REFUSED - 1, high) : high + MOST_REFUSED + 1]
+        return [share for share in shares[low:high] + near_the_last_refused if share is not new]

@@ -42,8 +42,8 @@ class Sync(Streams):
             listed.add(item["metadata"]["uid"])
             view.put_job(item, listed=True)
             await self._yield_now_and_then(stream)
-        for uid in view.jobs.keys() - listed:
-            if stream.namespace in ("", view.jobs[uid].namespace):
+        for uid in (view.jobs.keys() | view.ignored.keys()) - listed:
+            if stream.namespace in ("", (view.jobs.get(uid) or view.ignored[uid]).namespace):
                 view.remove_job(uid)
 
     async def _replace_calendars(self, stream: Stream, listing: AsyncIterator[Object]) -> None:

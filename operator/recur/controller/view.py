@@ -4,7 +4,7 @@ import sys
 import zlib
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -14,7 +14,8 @@ from recur.api.base import Invalid
 from recur.api.status import Status
 from recur.api.values import instant
 from recur.clock import Clock
-from recur.controller.budget import BASE, Budget, Share, size_of, size_of_labels
+from recur.controller.accounts import Accounts, Changed, calendar_key
+from recur.controller.budget import BASE, Share, Standing, size_of, size_of_labels
 from recur.job import UNAVAILABLE, Asks, Job, asks_of, unread_job, with_calendars, with_spec
 from recur.messages import JobChanged, Message, StatusChanged
 from recur.model import Problem
@@ -30,8 +31,15 @@ _NO_ROOM = (
     " or have an administrator raise RECUR_NAMESPACE_BUDGET"
 )
 OVER_BUDGET = Problem("OverBudget", f"The job does not run, because {_NO_ROOM}")
+_CALENDAR_OVER_BUDGET = Invalid("metadata", _NO_ROOM)
 _encode = msgspec.json.Encoder(order="sorted").encode
 _decode = msgspec.json.Decoder(Status).decode
+
+
+class _Ignored(NamedTuple):
+    namespace: str
+    name: str
+    generation: int
 
 
 class View:
@@ -41,8 +49,8 @@ class View:
         self, install: str, send: Callable[[Message], None], clock: Clock, namespace_budget: int = sys.maxsize
     ) -> None:
         self.install, self._send, self._clock = install, send, clock
-        self._budget = Budget(namespace_budget)
-        self._calendar_shares: dict[tuple[str, str], Share] = {}
+        self._accounts = Accounts(namespace_budget)
+        self.ignored: dict[str, _Ignored] = {}  # by UID, jobs that are too far past the budget to be held
         self.fit_again: dict[Address, Share] = {}  # objects whose specs were dropped, and now fit
         self.jobs: dict[str, Job] = {}
         self.calendars: dict[tuple[str, str], Calendar | Invalid] = {}
@@ -74,37 +82,30 @@ class View:
         """Whether `put_job` would check the spec, which can take a while."""
         metadata = body["metadata"]
         old = self.jobs.get(metadata["uid"])
-        return old is None or (old.generation, old.labels) != (
-            metadata["generation"],
-            metadata.get("labels", {}),
-        )
+        if old is None or old.generation != metadata["generation"]:
+            return True
+        return old.problem is not OVER_BUDGET and old.labels != metadata.get("labels", {})
 
     def remove_job(self, uid: str) -> None:
-        if uid in self.jobs:
-            self._statuses.pop(uid, None)
-            self.wanted.pop(uid, None)
-            self._written.pop(uid, None)
-            job = self.jobs[uid]
-            self._set(uid, None)
+        if job := self.jobs.get(uid) or self.ignored.pop(uid, None):
+            self._drop(uid)
             self.fit_again.pop((job.namespace, api.PLURAL, job.name), None)
-            self._account(job.namespace, _share(job), None)
+            self._review(self._accounts.remove_job(job.namespace, uid))
 
     def put_calendar(self, namespace: str, name: str, body: Body | None) -> list[Job]:
         """Returns the jobs that must be rechecked."""
-        key = namespace, name
-        old, share = self._calendar_shares.pop(key, None), None
+        key, share, valid = (namespace, name), None, dict[str, Any]()
         self.calendars.pop(key, None)
         self.fit_again.pop((namespace, api.CALENDAR_PLURAL, name), None)
         if body is not None:
-            spec = body.get("spec") or {}
+            spec, created = body.get("spec") or {}, instant(body["metadata"]["creationTimestamp"])
             calendar = self.calendars[key] = _parse_calendar(f"{namespace}/{name}", spec)
-            size = size_of(spec) if isinstance(calendar, Calendar) else BASE
-            share = self._calendar_shares[key] = Share(
-                instant(body["metadata"]["creationTimestamp"]), f"/{name}", size
-            )
-        self._account(namespace, old, share)
-        if share and not self._budget.admits(namespace, share):
-            self.calendars[key] = Invalid("metadata", _NO_ROOM)
+            valid = spec if isinstance(calendar, Calendar) else {}
+            share = Share(created, calendar_key(*key), size_of(valid))
+        changed = self._accounts.put_calendar(key, share, valid)
+        if share and self._accounts.standing(namespace, share.key) is not Standing.ADMITTED:
+            self.calendars[key] = _CALENDAR_OVER_BUDGET
+        self._review(changed)
         return [self.jobs[uid] for uid in self._users.get(key, ())]
 
     def readmit(self, address: Address, share: Share, body: Body | None) -> list[Job]:
@@ -116,11 +117,14 @@ class View:
         if self.fit_again.get(address) is not share:
             return []
         del self.fit_again[address]
-        if body and plural == api.CALENDAR_PLURAL:
-            return self.put_calendar(namespace, name, body)
-        metadata = body["metadata"] if body else {}
-        if body and (metadata["uid"], metadata["generation"]) == (share.key, self.jobs[share.key].generation):
-            self._read(body, self.jobs[share.key].asks, self.jobs[share.key].served_by)
+        if plural == api.CALENDAR_PLURAL:
+            return self.put_calendar(namespace, name, body) if body else []
+        job = self.jobs.get(share.key) or self.ignored[share.key]
+        if body and (body["metadata"]["uid"], body["metadata"]["generation"]) == (share.key, job.generation):
+            if isinstance(job, Job):
+                self._read(body, job.asks, job.served_by)
+            else:
+                self.put_job(body, listed=False)
         return []
 
     def recheck(self, uid: str) -> None:
@@ -134,32 +138,71 @@ class View:
         job, raw = unread_job(body), body.get("spec") or {}
         job = _guarded(job, partial(with_spec, job, raw))
         size = (size_of(raw) if job.spec else BASE) + size_of_labels(job.labels)
-        job = replace(job, size=size, asks=asks, served_by=owner)
-        old = self.jobs.get(job.uid)
+        job = replace(job, asks=asks, served_by=owner)
         self.fit_again.pop((job.namespace, api.PLURAL, job.name), None)
-        self._account(job.namespace, _share(old) if old else None, _share(job))
-        if self._budget.admits(job.namespace, _share(job)):
+        self.ignored.pop(job.uid, None)
+        changed = self._accounts.put_job(job, size)
+        standing = self._accounts.standing(job.namespace, job.uid)
+        if standing is Standing.ADMITTED:
             self._set(job.uid, _guarded(job, partial(with_calendars, job, self.calendars, self._clock.now())))
-        else:
+        elif standing is Standing.REFUSED:
             self._set(job.uid, _without_spec(job))
+        else:
+            changed += self._ignore(job)
+        self._review(changed)
 
-    def _account(self, namespace: str, old: Share | None, new: Share | None) -> None:
-        """Drops the specs of other objects that no longer fit, and notes those that fit again."""
-        for share in self._budget.replace(namespace, old, new):
-            job, fits = self.jobs.get(share.key), self._budget.admits(namespace, share)
-            address = (
-                (namespace, api.PLURAL, job.name) if job else (namespace, api.CALENDAR_PLURAL, share.key[1:])
-            )
-            if fits:
-                self.fit_again[address] = share
-            elif self.fit_again.pop(address, None):
-                continue  # its spec had not been read again
-            elif job:
-                self._set(job.uid, _without_spec(job))
-            else:
-                self.calendars[namespace, address[2]] = Invalid("metadata", _NO_ROOM)
-                for uid in list(self._users.get((namespace, address[2]), ())):
-                    self.recheck(uid)
+    def _review(self, changed: Changed) -> None:
+        """Drops what no longer fits of other objects, and notes those that must be read again."""
+        for namespace, share in changed:  # which can grow meanwhile
+            if share.key.startswith("/"):
+                self._review_calendar(namespace, share)
+            elif job := self.jobs.get(share.key) or self.ignored.get(share.key):
+                changed += self._review_job(job, share)
+
+    def _review_job(self, job: Job | _Ignored, share: Share) -> Changed:
+        address, standing = (
+            (job.namespace, api.PLURAL, job.name),
+            self._accounts.standing(job.namespace, share.key),
+        )
+        if isinstance(job, _Ignored):
+            needs_reading = standing is not Standing.IGNORED
+        else:
+            needs_reading = standing is Standing.ADMITTED and job.problem is OVER_BUDGET
+        if needs_reading:
+            self.fit_again.setdefault(address, share)
+            return []
+        self.fit_again.pop(address, None)
+        if isinstance(job, Job) and standing is Standing.IGNORED:
+            return self._ignore(job)
+        if isinstance(job, Job) and standing is Standing.REFUSED and job.problem is not OVER_BUDGET:
+            self._set(job.uid, _without_spec(job))
+        return []
+
+    def _review_calendar(self, namespace: str, share: Share) -> None:
+        name = share.key.rpartition("/")[2]
+        address, key = (namespace, api.CALENDAR_PLURAL, name), (namespace, name)
+        if key not in self.calendars:
+            return
+        dropped = self.calendars[key] is _CALENDAR_OVER_BUDGET
+        if self._accounts.standing(namespace, share.key) is Standing.ADMITTED:
+            if dropped:
+                self.fit_again.setdefault(address, share)
+            return
+        self.fit_again.pop(address, None)
+        self.calendars[key] = _CALENDAR_OVER_BUDGET
+        for uid in () if dropped else list(self._users.get(key, ())):
+            self.recheck(uid)
+
+    def _ignore(self, job: Job) -> Changed:
+        self._drop(job.uid)
+        self.ignored[job.uid] = _Ignored(job.namespace, job.name, job.generation)
+        return self._accounts.forget_calendars(job.uid)
+
+    def _drop(self, uid: str) -> None:
+        for table in (self._statuses, self.wanted, self._written):
+            table.pop(uid, None)
+        if uid in self.jobs:
+            self._set(uid, None)
 
     def status(self, uid: str) -> Status:
         try:
@@ -202,12 +245,8 @@ class View:
         self._send(JobChanged(job.namespace, job.uid))
 
 
-def _share(job: Job) -> Share:
-    return Share(job.created, job.uid, job.size)
-
-
 def _without_spec(job: Job) -> Job:
-    return replace(job, spec=None, schedule=None, calendars=UNAVAILABLE, problem=OVER_BUDGET)
+    return replace(job, spec=None, schedule=None, calendars=UNAVAILABLE, problem=OVER_BUDGET, labels={})
 
 
 def _guarded(job: Job, check: Callable[[], Job]) -> Job:
