@@ -1,5 +1,6 @@
 """An API server that is overloaded or briefly away."""
 
+import asyncio
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ from e2e.harness.operator import RECUR, clean_environment
 from e2e.harness.process import eventually, free_port
 from e2e.harness.space import Space, job_template, soon
 from e2e.harness.webhook import webhook
+from recur.kube.client import ApiError, Kube
 
 
 @pytest.fixture
@@ -114,3 +116,17 @@ def test_the_lease_is_renewed_while_job_creates_fill_the_api_server(tmp_path, mo
             assert queued(cluster) > 20 and operator.leading()
             release.set()
             eventually(lambda: len(space.objects()) == 100, timeout=90)
+
+
+def test_a_refusal_just_after_an_outage_is_waited_out_because_rbac_may_not_be_loaded_yet(space, gateway):
+    async def statuses():
+        kube, found = await Kube.connect(through(gateway, space)["KUBECONFIG"]), []
+        gateway.faults = {"POST": [403, "lost", 403]}
+        while gateway.faults["POST"]:
+            with pytest.raises(ApiError) as raised:
+                await kube.request("POST", space.jobs, {})
+            found.append((raised.value.status, raised.value.retryable))
+        await kube.close()
+        return found
+
+    assert asyncio.run(statuses()) == [(403, False), (0, True), (503, True)]

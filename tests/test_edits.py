@@ -217,3 +217,11 @@ def test_guarantee_4_an_adopted_claim_that_was_never_sent_is_recorded_when_its_j
     assert [(r.reason, r.scheduled - T0, r.final) for r in world.history.values()] == [
         ("Suspended", 60, True)
     ]
+
+
+@pytest.mark.parametrize(("in_doubt", "next_run"), [(False, 120), (True, 60)])
+def test_guarantee_4_no_occurrence_replaces_a_run_whose_object_may_have_been_created(in_doubt, next_run):
+    world = World()
+    world.run(60, replace(DEFERRED, in_doubt=in_doubt))
+    world.run(62, DEFERRED)
+    assert world.run(125) == next_run

@@ -74,11 +74,7 @@ class Author:
         life, choice = pick.choice(list(self.living.values())), pick.random()
         job, last = self.get(life), life.spans[-1]
         status, one_shot = job["status"], "runAt" in last.timing
-        # An operator sees states, not steps: a spec or request that it never saw leaves no trace to check.
-        seen = status["observedGeneration"] == job["metadata"]["generation"] and (
-            not life.asks or status.get("lastHandledRunRequest") == life.asks[-1].text
-        )
-        if not seen or self._now() < last.known + 3:
+        if not self._is_seen(life, job) or self._now() < last.known + 3:
             return
         life.statuses.append(status)
         if choice < 0.15 or status["phase"] == "Completed":
@@ -101,6 +97,15 @@ class Author:
         else:
             self._patch(life, {"spec": {"priority": pick.randrange(100)}})
 
+    def all_seen(self):
+        return all(self._is_seen(life, self.get(life)) for life in self.living.values())
+
+    def _is_seen(self, life, job):
+        """An operator sees states, not steps: a spec or request that it never saw leaves no trace."""
+        status = job["status"]
+        handled = not life.asks or status.get("lastHandledRunRequest") == life.asks[-1].text
+        return handled and status["observedGeneration"] == job["metadata"]["generation"]
+
     def suspend_all(self):
         """A one-shot is left to run, because a suspension would leave no record of it."""
         for life in self.living.values():
@@ -114,17 +119,9 @@ class Author:
         """None until nothing of the job is left to run."""
         job = self.get(life)
         status = job["status"]
-        return (
-            status
-            if (
-                status["observedGeneration"] == job["metadata"]["generation"]
-                and status["phase"] in ("Suspended", "Completed")
-                and "active" not in status
-                and (not life.asks or status.get("lastHandledRunRequest") == life.asks[-1].text)
-                and all(request["finished"] for request in status.get("runRequests", ()))
-            )
-            else None
-        )
+        open_runs = "active" in status or not all(r["finished"] for r in status.get("runRequests", ()))
+        stopped = self._is_seen(life, job) and status["phase"] in ("Suspended", "Completed")
+        return status if stopped and not open_runs else None
 
     def get(self, life):
         return self._call("GET", f"{self._root}/recurringjobs/{life.name}")

@@ -48,7 +48,7 @@ def check(evidence):
             life.spec["concurrencyPolicy"] != "Allow" and "resource" not in life.spec
         ):
             group = life.namespace, life.spec.get("concurrencyKey", life.uid)
-            exclusive[group] += [sent for sent in job.sent if not job.in_doubt(sent)]
+            exclusive[group] += [job.until_cut_off(sent) for sent in job.sent if not job.in_doubt(sent)]
     for group, sent in exclusive.items():
         for before, after in itertools.pairwise(sorted(sent, key=lambda s: s.at)):
             if after.at < before.ended:
@@ -90,6 +90,13 @@ class _Job:
         return (key in self.unanswered and self._fault(sent.at, "may_repeat")) or self._fault(
             sent.at, "loses_state"
         )
+
+    def until_cut_off(self, sent):
+        """A replaced request ends when its connection is closed, which a busy receiver notices later."""
+        record = self.outcomes.get((sent.run_id, sent.attempt), {})
+        if record.get("outcome") != "Replaced":
+            return sent
+        return sent._replace(ended=min(sent.ended, record["completionTime"].timestamp()))
 
     def _in_force(self):
         """Each span in which the job could run, and the one that ended it."""

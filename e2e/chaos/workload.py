@@ -49,6 +49,8 @@ class Workload:
         """Suspends everything, and waits until no attempt is left and every status is final."""
         with self._turn:
             self._stop.set()
+            with contextlib.suppress(AssertionError):  # the checker reports what is left undone
+                eventually(self.author.all_seen, 60)
             self.author.suspend_all()
         for life in self.author.living.values():
             life.statuses.append(eventually(lambda life=life: self.author.final_status(life), 150))

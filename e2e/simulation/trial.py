@@ -118,7 +118,7 @@ async def _scenario(world, size, faults):
     for _ in range(faults):
         await nemesis.cause_next()
     churning.cancel()
-    await asyncio.sleep(5)
+    await until(author.all_seen, 60)
     author.suspend_all()
     for life in author.living.values():
         life.statuses.append(await until(lambda life=life: author.final_status(life), 150))

@@ -35,7 +35,7 @@ class Run(_Stored, frozen=True):
     failures: int = 0
     deferrals: int = 0
     counted_as_started: bool = msgspec.field(default=False, name="counted")
-    resend: bool = False  # its last attempt may never have left, so no later occurrence replaces it
+    resend: bool = False  # its last attempt's fate is unknown, so no later occurrence replaces it
     unconfirmed: bool = False  # none of its earlier attempts is known to have left
     last_success: int | None = None
     origins: tuple[int, ...] = ()  # the occurrences that calendars put on this instant
@@ -179,6 +179,7 @@ class Result(msgspec.Struct, frozen=True, gc=False):
     reason: str = ""
     message: str = ""
     transient: bool = False
+    in_doubt: bool = False  # it is deferred, but its object may have been created
     not_before: float = 0  # from Retry-After
     http_status: int | None = None
     response: str | None = None

@@ -9,7 +9,7 @@ from recur.actions.manifests import object_name
 from recur.api import SERIES_LABEL
 from recur.job import Job
 from recur.kube.client import ApiError, Kube, Object, path, through_outage
-from recur.model import UNSENT
+from recur.model import UNSENT, Result
 
 PATIENCE = 30  # seconds for which one call waits out trouble with the API server
 STRICT = {"fieldValidation": "Strict"}
@@ -76,10 +76,10 @@ class Objects:
                 if found := await self.find(manifest["metadata"]["name"]):
                     return found
             except ApiError as unread:
-                if unread.retryable:
-                    raise deferred("ApiUnavailable", str(unread)[:500]) from None
-                if exists:
+                if exists and not unread.retryable:
                     return manifest  # The account may create but not get, so the name must do as proof.
+                why = str(unread if unread.retryable else error)[:500]
+                raise Ended(Result("Deferred", "ApiUnavailable", why, in_doubt=True)) from None
             else:
                 if exists:
                     raise failed("NameTaken", "Another object has this run's name")

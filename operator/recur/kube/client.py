@@ -28,6 +28,7 @@ _METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 _BAD_CERTIFICATE = 495  # This is nginx's status for it; no API server uses it.
 _PAGE, _PAGE_BYTES = 500, 8 * 2**20
 _OUTAGE = (0, 429, 500, 502, 503, 504)
+_STARTS_WITHIN = 10  # seconds; a server that has just started forbids everything until it has loaded RBAC
 _decode = msgspec.json.Decoder(Object).decode
 
 
@@ -97,6 +98,7 @@ class Kube:
     def __init__(self, access: Access) -> None:
         self.server, self.namespace, self.session = access.server, access.namespace, access.session
         self._date: tuple[str, float] | None = None
+        self._starting_until = float("-inf")
         self._kinds: dict[tuple[str, str], tuple[float, Object]] = {}
         self._client = ApiClient(Configuration(host=self.server))
         self._client.user_agent = "recur"
@@ -184,8 +186,12 @@ class Kube:
             if answer.status >= 300:
                 raise ApiException(http_resp=answer)
         except ApiException as error:
+            if error.status == 403 and time.monotonic() < self._starting_until:
+                raise ApiError(503, str(_refused(error))) from None
             raise _refused(error) from None
         except (aiohttp.ClientError, OSError) as error:
+            if not isinstance(error, TimeoutError):
+                self._starting_until = time.monotonic() + _STARTS_WITHIN
             raise self._unreachable(error) from None
         return content
 

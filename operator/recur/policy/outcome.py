@@ -137,7 +137,8 @@ def _next_attempt(draft: Draft, run: Run, result: Result, ended: float) -> Run |
         return replace(run, attempt=run.attempt + 1, due=ended, resend=True, unconfirmed=False)
     if result.outcome == "Deferred":
         delay = min(2 ** min(run.deferrals, 5), _LONGEST_DEFERRAL)
-        return replace(run, deferrals=run.deferrals + 1, due=ended + delay, resend=False)
+        in_doubt = result.in_doubt or (run.resend and run.deferrals > 0)  # until an attempt finds out
+        return replace(run, deferrals=run.deferrals + 1, due=ended + delay, resend=in_doubt)
     retry = draft.job.spec.retry if draft.job and draft.job.spec else Retry()
     failures = run.failures + 1
     if not result.transient or failures >= retry.max_attempts:

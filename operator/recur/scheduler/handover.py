@@ -15,17 +15,18 @@ async def locate(kube: Kube, state: State, settings: Settings) -> Whereabouts | 
 
     None if this install does select it, and so the view is behind.
     """
+    in_scope = not settings.namespaces or state.namespace in settings.namespaces
     try:
         where = path(api.API_VERSION, api.PLURAL, state.namespace, state.name)
         found = await kube.request("GET", where)
     except ApiError as error:
-        if error.retryable:
+        if error.retryable or (error.status == 403 and in_scope):
             raise
-        return Whereabouts("Deleted")  # a namespace takes the rights to it along when it goes
+        return Whereabouts("Deleted")  # or as good as that, if this install has lost its rights there
     metadata, status = found["metadata"], found.get("status") or {}
     if metadata["uid"] != state.uid or metadata.get("deletionTimestamp"):
         return Whereabouts("Deleted")
-    if not settings.namespaces or state.namespace in settings.namespaces:
+    if in_scope:
         query = {"labelSelector": settings.label_selector, "fieldSelector": f"metadata.name={state.name}"}
         if (await kube.request("GET", path(api.API_VERSION, api.PLURAL, state.namespace), params=query))[
             "items"
