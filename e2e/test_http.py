@@ -13,20 +13,8 @@ from standardwebhooks import Webhook
 from e2e.harness.front import Tunnel
 from e2e.harness.process import eventually
 from e2e.harness.receiver import Receiver
-from e2e.harness.space import Space, condition, soon
+from e2e.harness.space import ONCE, Space, condition, from_secret, soon
 from recur.api import RUN_REQUESTED_AT
-
-ONCE = {"maxAttempts": 1}
-
-
-def from_secret(name, key):
-    return {"secretKeyRef": {"name": name, "key": key}}
-
-
-def fire(space, name, **http):
-    """Runs one attempt, and returns what status says of it."""
-    space.create(name, runAt=soon(), retry=ONCE, http=http)
-    return space.status(name, lambda status: "recentRuns" in status)["recentRuns"][0]
 
 
 def service(space, name, **spec):
@@ -39,7 +27,7 @@ def service(space, name, **spec):
 def test_secrets_with_trailing_newlines_work_as_url_and_header(space, receiver):
     space.secret("hook", {"url": f"{receiver.url}/hook?t=$(RECUR_RUN_ID)\n", "token": "Bearer abc\r\n"})
     headers = [{"name": "Authorization", "valueFrom": from_secret("hook", "token")}]
-    assert fire(space, "job", urlFrom=from_secret("hook", "url"), headers=headers)["outcome"] == "Succeeded"
+    assert space.fire("job", urlFrom=from_secret("hook", "url"), headers=headers)["outcome"] == "Succeeded"
     (arrival,) = receiver.arrivals
     assert (arrival.path, arrival.headers["Authorization"]) == ("/hook?t=$(RECUR_RUN_ID)", "Bearer abc")
 
@@ -58,7 +46,7 @@ def test_a_missing_secret_is_named_sends_nothing_and_counts_against_nothing(spac
 def test_signatures_verify_with_the_standard_webhooks_library(space, receiver):
     old, new = (f"whsec_{base64.b64encode(seed * 24).decode()}" for seed in (b"a", b"b"))
     space.secret("signing", {"key": f"{old} {new}\n"})
-    fire(space, "job", url=receiver.url, json={"n": 1}, signingSecretRef={"name": "signing", "key": "key"})
+    space.fire("job", url=receiver.url, json={"n": 1}, signingSecretRef={"name": "signing", "key": "key"})
     (arrival,) = receiver.arrivals
     assert arrival.headers["webhook-id"] == arrival.run_id
     for key in (old, new):
@@ -79,15 +67,15 @@ def test_mutual_tls_with_a_private_authority_and_no_connection_shared_across_cre
     trust = {"caSecretRef": {"name": "ca", "key": "ca.crt"}}
     with Receiver(tls=context) as receiver:
         for name in ("one", "two"):
-            run = fire(space, name, url=receiver.url, tls=trust | {"clientCertSecretRef": {"name": name}})
+            run = space.fire(name, url=receiver.url, tls=trust | {"clientCertSecretRef": {"name": name}})
             assert run["outcome"] == "Succeeded"
-        assert fire(space, "anonymous", url=receiver.url, tls=trust)["outcome"] == "Failed"
-        untrusting = fire(space, "untrusting", url=receiver.url)
+        assert space.fire("anonymous", url=receiver.url, tls=trust)["outcome"] == "Failed"
+        untrusting = space.fire("untrusting", url=receiver.url)
         assert untrusting["reason"] == "TLSFailed" and "self-signed" in untrusting["message"]
-        misnamed = fire(space, "misnamed", url=f"https://localhost:{receiver.port}", tls=trust)
+        misnamed = space.fire("misnamed", url=f"https://localhost:{receiver.port}", tls=trust)
         assert misnamed["message"].endswith("it is for another name")
         junk = {"caSecretRef": {"name": "ca", "key": "junk"}}
-        assert fire(space, "junk", url=receiver.url, tls=junk)["reason"] == "SecretInvalid"
+        assert space.fire("junk", url=receiver.url, tls=junk)["reason"] == "SecretInvalid"
     assert [arrival.job for arrival in receiver.arrivals] == ["one", "two"]
     assert receiver.arrivals[0].peer != receiver.arrivals[1].peer
 
@@ -97,7 +85,7 @@ def test_an_intermediate_authority_can_be_trusted_by_itself(space):
     intermediate.issue_cert("127.0.0.1").configure_cert(context)
     space.secret("ca", {"ca.crt": intermediate.cert_pem.bytes().decode()})
     with Receiver(tls=context) as receiver:
-        run = fire(space, "job", url=receiver.url, tls={"caSecretRef": {"name": "ca", "key": "ca.crt"}})
+        run = space.fire("job", url=receiver.url, tls={"caSecretRef": {"name": "ca", "key": "ca.crt"}})
     assert run["outcome"] == "Succeeded"
 
 
@@ -154,10 +142,10 @@ def test_guarantee_10_no_secret_value_is_kept_or_shown(space, receiver, shared):
         "signingSecretRef": {"name": "canary", "key": "token"},
     }
     reasons = {
-        name: fire(space, name, urlFrom=from_secret("canary", name), **secrets)["reason"] for name in urls
+        name: space.fire(name, urlFrom=from_secret("canary", name), **secrets)["reason"] for name in urls
     }
     split = [{"name": "Authorization", "valueFrom": from_secret("canary", "lines")}]
-    reasons["lines"] = fire(space, "lines", url=receiver.url, headers=split)["reason"]
+    reasons["lines"] = space.fire("lines", url=receiver.url, headers=split)["reason"]
     assert reasons == {
         "fine": "Succeeded",
         "echo": "HTTPStatus",
@@ -170,11 +158,7 @@ def test_guarantee_10_no_secret_value_is_kept_or_shown(space, receiver, shared):
         "lines": "SecretInvalid",
     }
     eventually(lambda: space.records("lines") and space.events("lines"))
-    operator, database = shared.replicas[0], space.database
-    places = {name: str(list(database[name].find())) for name in database.list_collection_names()}
-    places["cluster"] = space.kubectl("get", "rj,events", "-o=json").stdout
-    places |= {"log": operator.log.read_text(), "metrics": operator.get("/metrics").text}
-    assert [place for place, text in places.items() if canary.lower() in text.lower()] == []
+    assert space.places_with(shared.replicas[0], canary) == []
 
 
 def test_guarantee_11_a_job_reaches_its_own_services_and_shared_ones_only(space, cluster):
@@ -192,21 +176,21 @@ def test_guarantee_11_a_job_reaches_its_own_services_and_shared_ones_only(space,
             "common": f"reports.commons.svc:{common.port}",
         }
         for name, host in allowed.items():
-            assert fire(space, name, url=f"http://{host}/")["outcome"] == "Succeeded", name
+            assert space.fire(name, url=f"http://{host}/")["outcome"] == "Succeeded", name
         assert own.of("short")[0].headers["Host"] == allowed["short"]
         for name, host in {
             "named": f"reports.{other.name}.svc",
             "raw": foreign.host,
             "detour": "detour",
         }.items():
-            run = fire(space, name, url=f"http://{host}:{foreign.port}/")
+            run = space.fire(name, url=f"http://{host}:{foreign.port}/")
             assert run["reason"] == "AddressRefused" and "RECUR_SHARED_NAMESPACES" in run["message"], name
         assert foreign.arrivals == []
 
 
 def test_a_headless_service_without_a_ready_endpoint_is_named_and_not_called(space):
     service(space, "peers", clusterIP="None", ports=[{"port": 80}])
-    run = fire(space, "job", url="http://peers/")
+    run = space.fire("job", url="http://peers/")
     assert (run["reason"], run["message"].endswith("has no ready endpoints")) == ("ServiceNotFound", True)
 
 
@@ -242,9 +226,9 @@ def test_proxy_variables_are_honoured_and_the_guard_still_applies(own, receiver,
     with Receiver() as proxy, Receiver(service(own.space, "reports")) as inside:
         proxy_url = proxy.url.replace("//", "//name:word@")
         own.start(env={"HTTP_PROXY": proxy_url, "NO_PROXY": "example.com,127.0.0.0/8" if exempt else ""})
-        assert fire(own.space, "out", url=f"{receiver.url}/x")["outcome"] == "Succeeded"
-        assert fire(own.space, "in", url=f"http://reports:{inside.port}")["outcome"] == "Succeeded"
-        assert fire(own.space, "no", url="http://127.0.0.9/")["reason"] == "AddressRefused"
+        assert own.space.fire("out", url=f"{receiver.url}/x")["outcome"] == "Succeeded"
+        assert own.space.fire("in", url=f"http://reports:{inside.port}")["outcome"] == "Succeeded"
+        assert own.space.fire("no", url="http://127.0.0.9/")["reason"] == "AddressRefused"
     assert [arrival.job for arrival in proxy.arrivals] == ([] if exempt else ["out"])
     assert [arrival.job for arrival in receiver.arrivals] == (["out"] if exempt else [])
     assert all(a.headers["Proxy-Authorization"] == "Basic bmFtZTp3b3Jk" for a in proxy.arrivals)
@@ -259,7 +243,7 @@ def test_tls_goes_through_a_tunnel_whose_proxy_resolves_the_name(own, scheme):
     with Receiver(tls=context) as receiver, Tunnel(receiver.port) as tunnel:
         env = {"ALL_PROXY": f"{scheme}://127.0.0.1:{tunnel.port}", "SSL_CERT_FILE": trusted}
         own.start(env=env, allow_networks="127.0.0.1/32,::1/128")
-        assert fire(own.space, "job", url=f"https://localhost:{receiver.port}/")["outcome"] == "Succeeded"
+        assert own.space.fire("job", url=f"https://localhost:{receiver.port}/")["outcome"] == "Succeeded"
     assert tunnel.asked == [(scheme, "localhost")]
 
 

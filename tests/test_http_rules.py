@@ -15,16 +15,18 @@ from recur.actions.http.connections import PoolKey
 from recur.actions.http.failures import CurlFailure, no_response
 from recur.actions.http.guard import canonical, is_public, service_named
 from recur.actions.http.redact import redact
-from recur.actions.http.response import Answer, judge
+from recur.actions.http.response import Answer, judge, shown_location
 from recur.actions.http.route import Route, unresolved
 from recur.actions.http.transport import CurlTransport, Delivery
 from recur.actions.variables import expand
+from recur.api.http import Http
 from recur.api.values import instant
 from recur.kube.client import ApiError, path
 from recur.kube.services import Service, read_services
 from recur.store.database import masked
 
 NOW = instant("2027-03-01T00:00:00Z")
+PLAIN = Http("http://reports")
 NOT_PUBLIC = """
     10.0.0.1. 0xa000001 012.0.0.1 10.1 167772161.
     127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.169.254 100.64.0.1 100.100.100.200
@@ -102,7 +104,7 @@ def test_a_headless_service_is_at_its_ready_endpoints():
     ],
 )
 def test_retry_after(header, wait):
-    assert judge(Answer(503, retry_after=header), False, (), NOW).not_before == NOW + wait
+    assert judge(Answer(503, retry_after=header), PLAIN, False, (), NOW).not_before == NOW + wait
 
 
 @pytest.mark.parametrize(
@@ -150,7 +152,10 @@ def test_a_uri_is_shown_without_its_secrets():
 
 
 def test_a_409_is_transient_only_for_a_request_that_was_sent_before():
-    assert [judge(Answer(409), repeated, (), NOW).transient for repeated in (False, True)] == [False, True]
+    assert [judge(Answer(409), PLAIN, repeated, (), NOW).transient for repeated in (False, True)] == [
+        False,
+        True,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -163,8 +168,8 @@ def test_a_409_is_transient_only_for_a_request_that_was_sent_before():
     ],
 )
 def test_a_redirect_is_named_without_its_tokens(location, shown):
-    message = judge(Answer(308, location=location), False, (), NOW).message
-    assert message == f"The receiver answered 308 and pointed to {shown}; redirects are not followed"
+    message = judge(Answer(308, location=shown_location(location)), PLAIN, False, (), NOW).message
+    assert message.startswith(f"The receiver answered 308 and pointed to {shown}; redirects are not followed")
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,13 @@
 import pytest
 from msgspec.structs import replace
 
+from recur.api.status import Status
 from recur.model import Run, State
 from recur.policy.decide import Local, Permission, decide
 from recur.policy.draft import Facts
 from recur.policy.effects import Forget, HandOver, Locate
 from recur.policy.ownership import RELEASED, Whereabouts, pack, served_by, take_in, unpack
+from recur.scheduler.entry import Entry
 from tests.world import T0, TRANSIENT, World
 
 UNSELECTED = Whereabouts("Unselected", "7")
@@ -70,3 +72,12 @@ def test_a_handover_is_taken_in_once_and_reaches_no_other_job_or_key():
 def test_a_handover_with_a_number_that_cannot_be_stored_is_not_read(spoiled):
     state = replace(World().state, epoch=T0 * 1000)
     assert unpack(pack(state, ())) and unpack(pack(replace(state, **spoiled), ())) is None
+
+
+def test_a_document_that_a_restore_brings_back_during_a_move_is_rebuilt_by_the_next_install():
+    world, first, second = World(), Entry("shop"), Entry("shop")
+    first.load(replace(world.state, epoch=1, rev="old"), None, None, Facts(T0 + 600, epoch=2))
+    status = Status(observed_generation=1, run_count=9, handover=pack(first.state, ()))
+    state = second.begin(replace(world.job, served_by=None), status, Facts(T0 + 600, epoch=7))
+    assert (state.cursor, state.run_count, state.handover_rev) == (T0 + 600, 9, "old")
+    assert second.lost and not state.outdated

@@ -78,7 +78,8 @@ serviceAccount:
 
 rbac:
   create: true # the operator's own roles and bindings
-  # The ServiceAccounts, in any served namespace, that `resource` jobs may run as. Empty allows none.
+  # The ServiceAccounts, in any served namespace, that `resource` and `patch` jobs may run as, and whose
+  # tokens `serviceAccountToken` may send. Empty allows none.
   runnerServiceAccounts: [recur-runner]
   userRoles: true # adds RecurringJobs and Calendars to the cluster's view, edit and admin roles
 

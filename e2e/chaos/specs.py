@@ -7,6 +7,7 @@ from recur.api.values import stamp
 
 DAY = 86400
 CALENDAR = "freezes"
+POLLED_FOR, TOKEN_LIFETIME = 3, 20  # seconds
 _PERIODS = (1, 1, 2, 2, 3, 5)
 _TIMING_FIELDS = "schedule recurrence rrule runAt timeZone startAt endAt skipDates skipUntil jitter calendars"
 NO_TIMING = dict.fromkeys(_TIMING_FIELDS.split())
@@ -72,6 +73,11 @@ def new_job(pick, now, url, keys, kind=None):
             kind: job_template() if kind == "jobTemplate" else configmap
         }
     spec["http"] = {"url": url, "timeout": "3s"}
+    if pick.random() < 0.08:
+        spec["http"]["poll"] = {"interval": "300ms"}
+    if pick.random() < 0.15:
+        client = {"tokenUrl": url.rpartition("/")[0] + "/token", "clientId": f"client-{pick.randrange(3)}"}
+        spec["http"]["auth"] = {"oauth2": client | {"clientSecretRef": {"name": "client", "key": "secret"}}}
     for share, fields in [
         (0.1, {"concurrencyKey": f"key-{pick.randrange(keys)}"}),
         (0.15, {"missedRunPolicy": "RunAll", "catchUpInterval": "50ms"}),

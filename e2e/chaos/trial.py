@@ -58,6 +58,11 @@ def trial(folder, seed, size, faults=None, enough=None, remove=(), members=3, sa
             workload.start()
 
         nemesis, usage = Nemesis(cluster, mongo, seats, workloads[0], random.Random(seed)), []
+
+        def sent():
+            """The runs' own requests, without polls and requests for tokens."""
+            return [a for a in receiver.arrivals if a.method == "POST" and "Recur-Run-Id" in a.headers]
+
         for name in faults or rounds(random.Random(seed)):
             if isinstance(name, int):
                 time.sleep(name)
@@ -65,7 +70,7 @@ def trial(folder, seed, size, faults=None, enough=None, remove=(), members=3, sa
             nemesis.cause(name)
             usage += [(p.memory_info().rss / 2**20, len(p.net_connections())) for p in steady]
             say(f"{len(nemesis.faults):4} {name:22} {len(receiver.arrivals):7,} requests so far")
-            if enough and enough(len(nemesis.faults), len({arrival.run_id for arrival in receiver.arrivals})):
+            if enough and enough(len(nemesis.faults), len({arrival.run_id for arrival in sent()})):
                 break
 
         for install, workload in zip(installs, workloads, strict=True):
@@ -80,7 +85,7 @@ def trial(folder, seed, size, faults=None, enough=None, remove=(), members=3, sa
         nemesis.keep_history()
         evidence = Evidence(
             lives=[life for workload in workloads for life in workload.author.lives.values()],
-            arrivals=receiver.arrivals,
+            arrivals=sent(),
             objects={uid: found for workload in workloads for uid, found in workload.objects.items()},
             refused=set().union(*(workload.refused for workload in workloads)),
             records=[
@@ -97,5 +102,5 @@ def trial(folder, seed, size, faults=None, enough=None, remove=(), members=3, sa
         )
         replicas = [replica for install in installs for replica in install.replicas]
         crashes = [("crash", line) for replica in replicas for line in replica.crashes()]
-        runs = len({arrival.run_id for arrival in receiver.arrivals}) + len(evidence.objects)
+        runs = len({arrival.run_id for arrival in sent()}) + len(evidence.objects)
         return Report(check(evidence) + crashes, evidence, runs, usage)

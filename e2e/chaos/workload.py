@@ -10,8 +10,10 @@ import httpx
 from aiohttp import web
 
 from e2e.chaos.author import Author
+from e2e.chaos.specs import POLLED_FOR, TOKEN_LIFETIME
 from e2e.harness.cluster import MERGE
 from e2e.harness.process import eventually
+from e2e.harness.receiver import ARRIVAL, answer
 from e2e.harness.space import soon
 
 
@@ -41,6 +43,10 @@ class Workload:
 
     def start(self):
         self.space.grant(["create", "get", "list", "delete"], "", "configmaps")
+        self.space.secret("client", {"secret": "s3cret"})
+        token = {"access_token": "abc", "expires_in": TOKEN_LIFETIME}
+        self.receiver.answers[f"/{self.space.name}/token"] = answer(json=token)
+        self.receiver.answers["/work"] = self._poll
         self.author.start()
         for thread in self._threads:
             thread.start()
@@ -73,9 +79,15 @@ class Workload:
         life = self.author.lives[request.path]
         await asyncio.sleep(self._random.random() * life.slowest)
         if self._random.random() > life.failure_rate:
-            return web.Response()
+            if "poll" not in life.spec["http"]:
+                return web.Response()
+            ends = request[ARRIVAL].ended = time.time() + self._random.random() * POLLED_FOR
+            return web.Response(status=202, headers={"Location": f"/work?ends={ends}"})
         self.refused.add((request.headers["Recur-Run-Id"], int(request.headers["Recur-Attempt"])))
         return web.Response(status=500)
+
+    async def _poll(self, request):
+        return web.Response(status=200 if time.time() >= float(request.query["ends"]) else 202)
 
     def _churn(self):
         while not self._stop.wait(min(1, 50 / self._size)):

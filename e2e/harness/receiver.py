@@ -4,6 +4,7 @@ import asyncio
 import threading
 import time
 from dataclasses import dataclass
+from functools import partial
 
 from aiohttp import web
 
@@ -31,6 +32,9 @@ class Arrival:
     @property
     def scheduled(self):
         return self.headers["Recur-Scheduled-Time"]
+
+
+ARRIVAL = web.RequestKey("arrival", Arrival)  # for a handler whose work ends after its answer
 
 
 class Receiver:
@@ -62,11 +66,12 @@ class Receiver:
         at, peer = time.time(), request.transport.get_extra_info("peername")
         arrival = Arrival(at, request.method, request.raw_path, request.headers, await request.read(), peer)
         self.arrivals.append(arrival)
+        request[ARRIVAL] = arrival
         try:
             answer = self.answers.get(request.path, 200)
             return web.Response(status=answer) if isinstance(answer, int) else await answer(request)
         finally:
-            arrival.ended = time.time()
+            arrival.ended = arrival.ended or time.time()
 
     def hold(self, path, status=200):
         """Makes requests to the path wait until the event that is returned is set."""
@@ -87,3 +92,19 @@ class Receiver:
         """The job's arrivals, once there are that many."""
         eventually(lambda: len(self.of(job)) >= count, timeout, interval=0.02)
         return self.of(job)
+
+
+def answer(status=200, json=None, **response):
+    """A handler that always gives the same answer."""
+
+    async def handle(_):
+        make = web.Response if json is None else partial(web.json_response, json)
+        return make(status=status, **response)
+
+    return handle
+
+
+def in_turn(*handlers):
+    """A handler that passes each request to the next of these, and stays with the last."""
+    waiting = list(handlers)
+    return lambda request: (waiting.pop(0) if waiting[1:] else waiting[0])(request)

@@ -9,6 +9,12 @@ from e2e.harness.operator import RECUR, clean_environment
 from e2e.harness.process import eventually
 from recur.api.values import stamp
 
+ONCE = {"maxAttempts": 1}
+
+
+def from_secret(name, key):
+    return {"secretKeyRef": {"name": name, "key": key}}
+
 
 def soon(seconds=0):
     """An instant that many seconds from now."""
@@ -54,6 +60,14 @@ class Space:
     def create(self, name, annotations=None, **spec):
         return _json(self.api.post(self.jobs, json=self.manifest(name, annotations, **spec)))
 
+    def first_record(self, name, **spec):
+        """Runs one attempt, and returns what status says of it."""
+        self.create(name, runAt=soon(), **{"retry": ONCE} | spec)
+        return self.status(name, lambda status: "recentRuns" in status)["recentRuns"][-1]
+
+    def fire(self, name, **http):
+        return self.first_record(name, http=http)
+
     def edit(self, name, **spec):
         """Merges into the spec; None removes a field."""
         return _json(self.api.patch(f"{self.jobs}/{name}", json={"spec": spec}, headers=MERGE))
@@ -97,6 +111,15 @@ class Space:
         """The job's events, as (type, reason)."""
         found = _json(self.api.get(f"/api/v1/namespaces/{self.name}/events"))["items"]
         return [(e["type"], e["reason"]) for e in found if e["involvedObject"]["name"] == name]
+
+    def places_with(self, operator, *values):
+        """Where any of the values is stored or shown."""
+        places = {
+            name: str(list(self.database[name].find())) for name in self.database.list_collection_names()
+        }
+        places["cluster"] = self.kubectl("get", "rj,events", "-o=json").stdout
+        places |= {"log": operator.log.read_text(), "metrics": operator.get("/metrics").text}
+        return [place for place, text in places.items() if any(v.lower() in text.lower() for v in values)]
 
     def secret(self, name, data):
         encoded = {key: base64.b64encode(value.encode()).decode() for key, value in data.items()}

@@ -1,13 +1,19 @@
 """Stand-ins for the actions. They note what arrives and what is created, for the checker."""
 
 import asyncio
+import contextlib
+from types import SimpleNamespace
+from typing import NamedTuple
 
+from e2e.chaos.specs import POLLED_FOR, TOKEN_LIFETIME
 from e2e.harness.receiver import Arrival
 from recur.actions.base import Action, deferred
+from recur.actions.http.polling import Poller, Progress
+from recur.actions.http.tokens import BearerAuth, Token, Tokens
 from recur.actions.manifests import object_name
 from recur.api.status import ObjectRef
 from recur.api.values import stamp
-from recur.model import UNSENT, Result, run_id
+from recur.model import UNSENT, Operation, Result, run_id
 
 _SUCCEEDED = Result("Succeeded", "Succeeded")
 
@@ -21,21 +27,34 @@ class Receivers:
         self.objects = {}  # by name: (run id, the job's UID, scheduled time, created, finished)
 
 
+class Client(NamedTuple):
+    namespace: str
+    client_id: str
+
+
 class Request(Action):
+    """The token cache, the auth flow and the poller are the operator's own. Only the wire is not."""
+
     name = "http"
 
-    def __init__(self, receivers, link):
+    def __init__(self, receivers, link, clock):
         self._receivers, self._link = receivers, link
+        self._tokens, self._poller = Tokens(self._issue, clock.monotonic), Poller(clock.now)
 
     def destination(self, job):
         return "receiver:80"
 
+    def warm(self, job):
+        self._tokens.warm(_client(job))
+
     async def start(self, work):
         self._link.check_alive()
+        if not await self._authorize(work.job):
+            return Result("Deferred", "TokenRefused")  # as if a 401 had come twice, with no work done
         if not work.may_send():
             return UNSENT
-        receivers, run, url = self._receivers, work.attempt.run, work.job.spec.http.url
-        path, now = url.removeprefix("http://receiver"), receivers.now()
+        receivers, run, http = self._receivers, work.attempt.run, work.job.spec.http
+        path, now = http.url.removeprefix("http://receiver"), receivers.now()
         life, identity = receivers.lives[path], run_id(work.job.uid, run.scheduled, run.request)
         headers = {
             "Recur-Run-Id": identity,
@@ -53,7 +72,49 @@ class Request(Action):
             arrival.ended = min(arrival.ended, receivers.now())
             raise
         self._link.passed("send")
-        return Result("Failed", "HTTPStatus", transient=True, http_status=500) if fails else _SUCCEEDED
+        if fails:
+            return Result("Failed", "HTTPStatus", transient=True, http_status=500)
+        if http.poll is None:
+            return _SUCCEEDED
+        arrival.ended += receivers.pick.random() * POLLED_FOR
+        return await self._poll(work, Operation("receiver", f"/{arrival.ended}"))
+
+    async def resume(self, work):
+        return await self._poll(work, work.attempt.operation)
+
+    async def _poll(self, work, operation):
+        async def ask(operation):
+            self._link.check_alive()
+            if not await self._authorize(work.job) or self._receivers.pick.random() < 0.05:
+                return Progress(Result("Failed", "HTTPStatus", transient=True, http_status=503))
+            return Progress(_SUCCEEDED if self._receivers.now() >= float(operation.location[1:]) else None)
+
+        return await self._poller.follow(work, work.job.spec.http.poll, operation, ask)
+
+    async def _authorize(self, job):
+        """Whether the receiver takes a token that the auth flow offers. It revokes one now and then."""
+        if job.spec.http.auth is None:
+            return True
+        flow = BearerAuth(self._tokens, _client(job)).async_auth_flow(SimpleNamespace(headers={}))
+        async with contextlib.aclosing(flow):
+            response = None
+            with contextlib.suppress(StopAsyncIteration):
+                while request := await flow.asend(response):
+                    expires = float(request.headers["Authorization"].removeprefix("Bearer "))
+                    if self._receivers.now() < expires and self._receivers.pick.random() > 0.005:
+                        return True
+                    response = SimpleNamespace(status_code=401)
+        return False
+
+    async def _issue(self, _):
+        await asyncio.sleep(self._receivers.pick.random() * 0.2)
+        if self._receivers.pick.random() < 0.1:
+            raise deferred("TokenUnavailable", "The token server is down")
+        return Token(str(self._receivers.now() + TOKEN_LIFETIME), TOKEN_LIFETIME)
+
+
+def _client(job):
+    return Client(job.namespace, job.spec.http.auth.oauth2.client_id)
 
 
 class Create(Action):
@@ -99,8 +160,8 @@ class Create(Action):
 class Actions:
     """What the scheduler uses of `recur.actions.registry.Actions`."""
 
-    def __init__(self, receivers, link):
-        self.http, self.job = Request(receivers, link), Create(receivers, link)
+    def __init__(self, receivers, link, clock):
+        self.http, self.job = Request(receivers, link, clock), Create(receivers, link)
 
     def of(self, job, attempt=None):
         return self.http if job.spec.http else self.job

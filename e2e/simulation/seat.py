@@ -70,6 +70,8 @@ class Seat:
         intake = Intake(view, clock.monotonic)
         watch = Watch(world.api_server, self.to_api, view, intake, settings.label_selector, world.pick)
         stores = (kind(self.database, to_mongodb) for kind in (store.Jobs, store.Runs, store.Metadata))
-        outside = Surroundings(clock, kube, lease, watch, Actions(world.receivers, self.to_api), *stores)
+        outside = Surroundings(
+            clock, kube, lease, watch, Actions(world.receivers, self.to_api, clock), *stores
+        )
         self.replica = Replica(f"process-{next(world.serial)}", settings, view, queue, outside)
         await run_together(watch.run(), intake.run(), *self.replica.services())

@@ -12,6 +12,9 @@ nameReference:
     fieldSpecs:
       - {group: recur.dev, kind: RecurringJob, path: spec/http/urlFrom/secretKeyRef/name}
       - {group: recur.dev, kind: RecurringJob, path: spec/http/headers/valueFrom/secretKeyRef/name}
+      - {group: recur.dev, kind: RecurringJob, path: spec/http/auth/basic/secretRef/name}
+      - {group: recur.dev, kind: RecurringJob, path: spec/http/auth/oauth2/clientIdFrom/secretKeyRef/name}
+      - {group: recur.dev, kind: RecurringJob, path: spec/http/auth/oauth2/clientSecretRef/name}
       - {group: recur.dev, kind: RecurringJob, path: spec/http/signingSecretRef/name}
       - {group: recur.dev, kind: RecurringJob, path: spec/http/tls/caSecretRef/name}
       - {group: recur.dev, kind: RecurringJob, path: spec/http/tls/clientCertSecretRef/name}
@@ -24,7 +27,9 @@ nameReference:
       - {group: recur.dev, kind: RecurringJob, path: spec/jobTemplate/spec/template/spec/imagePullSecrets/name}
   - kind: ServiceAccount
     fieldSpecs:
+      - {group: recur.dev, kind: RecurringJob, path: spec/http/auth/serviceAccountToken/serviceAccountName}
       - {group: recur.dev, kind: RecurringJob, path: spec/resource/serviceAccountName}
+      - {group: recur.dev, kind: RecurringJob, path: spec/patch/serviceAccountName}
       - {group: recur.dev, kind: RecurringJob, path: spec/jobTemplate/spec/template/spec/serviceAccountName}
   - kind: PersistentVolumeClaim
     fieldSpecs:
@@ -35,3 +40,12 @@ nameReference:
   - kind: Calendar
     fieldSpecs:
       - {group: recur.dev, kind: RecurringJob, path: spec/calendars/name}
+  - kind: Deployment
+    fieldSpecs:
+      - {group: recur.dev, kind: RecurringJob, path: spec/patch/target/name}
+  - kind: StatefulSet
+    fieldSpecs:
+      - {group: recur.dev, kind: RecurringJob, path: spec/patch/target/name}
+  - kind: DaemonSet
+    fieldSpecs:
+      - {group: recur.dev, kind: RecurringJob, path: spec/patch/target/name}

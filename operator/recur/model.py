@@ -41,6 +41,14 @@ class Run(_Stored, frozen=True):
     origins: tuple[int, ...] = ()  # the occurrences that calendars put on this instant
 
 
+class Operation(_Stored, frozen=True):
+    """Work that goes on at a receiver after its 202. It holds no host, and nothing that is from a Secret."""
+
+    origin: str  # a digest of the scheme, host and port that accepted the work
+    location: str  # the path and query to poll there
+    wait: float = 0  # seconds before the first poll, from Retry-After
+
+
 class Attempt(_Stored, frozen=True):
     """A claim on a run. Only the process that made `token` can record its result."""
 
@@ -56,8 +64,14 @@ class Attempt(_Stored, frozen=True):
     advanced_cursor: bool = msgspec.field(default=False, name="fresh")  # the claim moved the job's cursor
     previous: int | None = None  # the occurrence started before it
     exclusive: bool = False  # nothing else of its job may start while the receiver could be at work on it
-    stuck: Health | None = None  # why its Job's pod cannot start
+    stuck: Health | None = None  # why its Job's pod cannot start, or its polls fail
     blocking: bool = False  # it has run for long, and held up an occurrence
+    operation: Operation | None = None
+
+    @property
+    def followed(self) -> bool:
+        """Whether it only waits for a result, which any process can learn."""
+        return self.object is not None or self.operation is not None
 
 
 class Record(_Stored, frozen=True):
@@ -119,6 +133,7 @@ class State(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     epoch: int = msgspec.field(default=0, name="era")  # the database's; a wipe or a restore begins a new one
     served_by: str = ""  # the install that the job's status names, or is about to
     handover_rev: str = ""  # of the other install's document that this one was last made from
+    outdated: bool = False  # a restore brought it back while the job was not in the view
 
     # The mirror of the spec.
     generation: int = 0

@@ -35,6 +35,7 @@ subjects:
 {{- /* A rule with no resourceNames would allow every name. */}}
 {{- with .Values.rbac.runnerServiceAccounts }}
 - {apiGroups: [""], resources: [serviceaccounts], verbs: [impersonate], resourceNames: {{ toJson . }}}
+- {apiGroups: [""], resources: [serviceaccounts/token], verbs: [create], resourceNames: {{ toJson . }}}
 {{- end }}
 {{- include "recur.rules.services" . }}
 {{- end }}

@@ -5,9 +5,9 @@ from typing import Protocol
 
 from recur.api.status import ObjectRef
 from recur.job import Job
-from recur.model import Attempt, Health, Result, Run
+from recur.model import Attempt, Health, Operation, Result, Run
 
-API_SERVER = "kubernetes"  # the destination of every attempt that creates an object
+API_SERVER = "kubernetes"  # the destination of every attempt that creates or patches an object
 CREATES_IN_FLIGHT = 100  # enough for etcd to commit them in groups; more would only queue
 DELETED = Result("Failed", "Deleted", "The object was deleted before its result was seen")
 
@@ -24,11 +24,11 @@ class Work(Protocol):
     def may_send(self) -> bool:
         """An action asks this just before it sends or creates, and returns UNSENT if the answer is no."""
 
-    def follow(self, created: ObjectRef) -> None:
-        """Reports that the object exists and has no result yet."""
+    def follow(self, followed: ObjectRef | Operation) -> None:
+        """Reports that the object exists, or that the receiver is at work, and there is no result yet."""
 
     def report_stuck(self, why: Health | None) -> None:
-        """Reports why the Job's pod cannot start, or None once it can."""
+        """Reports why the Job's pod cannot start or the polls fail, or None once that is over."""
 
 
 class Action:
@@ -40,6 +40,9 @@ class Action:
         """Names the receiver, so that the attempts in flight to each one can be limited."""
         return API_SERVER
 
+    def warm(self, job: Job) -> None:
+        """Sends for the token that a run will need some seconds from now."""
+
     def prepare(self, job: Job, run: Run) -> object:
         """Does ahead of time what can be done without waiting. `start` finds it in `work.prepared`."""
 
@@ -48,9 +51,9 @@ class Action:
         raise NotImplementedError
 
     async def resume(self, work: Work) -> Result:
-        """Follows an attempt that was adopted from another process. It never creates or sends anything.
+        """Follows an attempt that was adopted from another process. It never repeats what that one did.
 
-        Only attempts that create an object are adopted. The result is UNSENT if none was created.
+        Only attempts that create an object or poll are adopted. The result is UNSENT if none was created.
         """
         raise NotImplementedError
 

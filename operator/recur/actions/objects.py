@@ -83,7 +83,7 @@ class Objects:
             else:
                 if exists:
                     raise failed("NameTaken", "Another object has this run's name")
-        if missing := self._missing_right(error, "create"):
+        if missing := self.missing_right(error, "create"):
             raise deferred("Forbidden", missing)
         if refusals.is_over_quota(error):
             raise deferred("QuotaExceeded", str(error)[:500])
@@ -117,9 +117,9 @@ class Objects:
 
     def explain(self, error: ApiError, verb: str, subresource: str = "") -> str:
         """Words a failed request for the job's owner. `verb` is the request's, as RBAC names it."""
-        return self._missing_right(error, verb, subresource) or str(error)[:500]
+        return self.missing_right(error, verb, subresource) or str(error)[:500]
 
-    def _missing_right(self, error: ApiError, verb: str, subresource: str = "") -> str | None:
+    def missing_right(self, error: ApiError, verb: str, subresource: str = "") -> str | None:
         if self.account is None:
             return None
         if refusals.is_impersonation_refused(error, self.account):
@@ -128,3 +128,22 @@ class Objects:
             return None
         group = self.api_version.rpartition("/")[0]
         return refusals.how_to_grant(self.job.namespace, self.account, verb, group, self.plural, subresource)
+
+
+async def objects_of_kind(
+    kube: Kube, job: Job, api_version: str, kind: str, account: str
+) -> tuple[Objects, bool] | None:
+    """Also tells whether the kind has a status subresource. None if the cluster does not serve it."""
+    try:
+        served = await kube.describe(api_version, kind)
+    except ApiError as error:
+        raise (error if error.retryable else failed("Rejected", str(error))) from None
+    if served is None:
+        return None
+    if not served["namespaced"]:
+        raise failed("Rejected", f"{kind} is not namespaced, and a job acts only within its namespace")
+    return Objects(kube, job, api_version, served["name"], account), served["hasStatus"]
+
+
+def kind_not_found(api_version: str, kind: str) -> Ended:
+    return deferred("KindNotFound", f"The cluster has no kind {kind} in {api_version}")

@@ -5,14 +5,11 @@ import time
 from collections.abc import Collection
 from functools import partial
 
-import msgspec
-
-from recur.actions.base import DELETED, Action, Ended, Work, deferred, failed
+from recur.actions.base import DELETED, Action, Ended, Work, deferred
 from recur.actions.manifests import resource_manifest
-from recur.actions.objects import PATIENCE, Objects
-from recur.api import SCHEDULED_TIME, SERIES_LABEL
+from recur.actions.objects import PATIENCE, Objects, kind_not_found, objects_of_kind
+from recur.api import SCHEDULED_TIME, SERIES_LABEL, fieldpath
 from recur.api.actions import Resource, Until
-from recur.api.fieldpath import lookup
 from recur.api.status import ObjectRef
 from recur.api.values import seconds
 from recur.job import Job
@@ -24,20 +21,10 @@ _CANNOT_FOLLOW = Result("Cancelled", "SpecChanged", "The spec no longer says how
 
 
 def verdict(until: Until | None, found: Object) -> bool | None:
-    """Whether the object has succeeded; None if it does not say yet. `"True"` and `true` are one value."""
+    """Whether the object has succeeded; None if it does not say yet."""
     if until is None:
         return True
-    value = lookup(until.path, found)
-    if value is None:
-        return None
-    if _as_text(value) in map(_as_text, until.succeeded):
-        return True
-    return False if _as_text(value) in map(_as_text, until.failed) else None
-
-
-def _as_text(value: object) -> str:
-    text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
-    return text.lower() if text in ("True", "False") else text
+    return fieldpath.verdict(fieldpath.lookup(until.path, found), until.succeeded, until.failed)
 
 
 class ResourceAction(Action):
@@ -125,18 +112,10 @@ class ResourceAction(Action):
         resource = _resource(job)
         api_version = made.api_version if made else resource.template["apiVersion"]
         kind = made.kind if made else resource.template["kind"]
-        try:
-            served = await self._kube.describe(api_version, kind)
-        except ApiError as error:
-            raise (error if error.retryable else failed("Rejected", str(error))) from None
-        if served is None and made:
-            raise Ended(DELETED)
-        if served is None:
-            raise deferred("KindNotFound", f"The cluster has no kind {kind} in {api_version}")
-        if not served["namespaced"]:
-            raise failed("Rejected", f"{kind} is not namespaced, and a job creates only within its namespace")
-        objects = Objects(self._kube, job, api_version, served["name"], resource.service_account_name)
-        return objects, served["hasStatus"]
+        found = await objects_of_kind(self._kube, job, api_version, kind, resource.service_account_name)
+        if found is None:
+            raise Ended(DELETED) if made else kind_not_found(api_version, kind)
+        return found
 
     async def _write_status(self, objects: Objects, name: str, status: object, until: Until | None) -> Object:
         patience = min(PATIENCE, seconds(until.timeout) if until and until.timeout else PATIENCE)

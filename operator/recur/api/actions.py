@@ -1,91 +1,22 @@
-"""What a job does: the `http` and `resource` parts of a spec."""
+"""What a job does to the cluster: the `resource` and `patch` parts of a spec."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from msgspec import UNSET, Meta, UnsetType
+from msgspec import Meta, field
 
 from recur.api.base import Model
-from recur.api.fields import MAX_BODY, Count, Duration, Name
-
-Url = Annotated[str, Meta(max_length=8192)]
-HeaderValue = Annotated[str, Meta(max_length=16384)]
-Body = Annotated[str, Meta(max_length=MAX_BODY)]
-
-
-class SecretKeyRef(Model, frozen=True):
-    """One key of a Secret in the job's namespace."""
-
-    name: Annotated[Name, Meta(description="A Secret in the job's namespace.")]
-    key: Annotated[str, Meta(min_length=1, max_length=253, description="A key of that Secret.")]
-
-
-class SecretRef(Model, frozen=True):
-    """A whole Secret in the job's namespace."""
-
-    name: Annotated[Name, Meta(description="A Secret in the job's namespace.")]
-
-
-class ValueFrom(Model, frozen=True):
-    """A value that is read from a Secret."""
-
-    secret_key_ref: Annotated[SecretKeyRef, Meta(description="The Secret key that holds the value.")]
-
-
-class Header(Model, frozen=True):
-    """One header of a request."""
-
-    name: Annotated[str, Meta(min_length=1, max_length=256, description="The header's name.")]
-    value: Annotated[HeaderValue | None, Meta(description="Its value, in which variables are expanded.")] = (
-        None
-    )
-    value_from: Annotated[ValueFrom | None, Meta(description="Its value, from a Secret.")] = None
-
-
-class Tls(Model, frozen=True):
-    """The certificates that a request trusts and presents."""
-
-    ca_secret_ref: Annotated[
-        SecretKeyRef | None, Meta(description="PEM certificates to trust in place of the system's.")
-    ] = None
-    client_cert_secret_ref: Annotated[
-        SecretRef | None, Meta(description="A Secret with tls.crt and tls.key, for mutual TLS.")
-    ] = None
-
-
-class Http(Model, frozen=True):
-    """The request that each run sends."""
-
-    url: Annotated[
-        Url | None,
-        Meta(description="Where to send. A host without a dot is a Service in the job's namespace."),
-    ] = None
-    url_from: Annotated[ValueFrom | None, Meta(description="The URL, from a Secret.")] = None
-    method: Annotated[str, Meta(max_length=16, description="The request's method.")] = "POST"
-    headers: Annotated[tuple[Header, ...], Meta(max_length=64, description="Headers to send.")] = ()
-    body: Annotated[Body | None, Meta(description="A text body of up to 64 KiB.")] = None
-    json: Annotated[Any | UnsetType, Meta(description="Any value, sent as a JSON body.")] = UNSET
-    timeout: Annotated[Duration, Meta(description="The time allowed for the whole exchange, 1h at most.")] = (
-        "120s"
-    )
-    signing_secret_ref: Annotated[
-        SecretKeyRef | None, Meta(description="A key with which to sign requests as Standard Webhooks.")
-    ] = None
-    tls: Annotated[Tls | None, Meta(description="A private CA and a client certificate.")] = None
+from recur.api.fields import RUNNER, Count, Duration, FieldPath, Name, Values
 
 
 class Until(Model, frozen=True):
     """The field of a created object that tells how its run ended."""
 
-    path: Annotated[
-        str, Meta(max_length=512, description="The field that tells the result, such as .status.phase.")
-    ]
+    path: Annotated[FieldPath, Meta(description="The field that tells the result, such as .status.phase.")]
     succeeded: Annotated[
         tuple[Any, ...],
         Meta(min_length=1, max_length=64, description="Values of that field that mean success."),
     ]
-    failed: Annotated[
-        tuple[Any, ...], Meta(max_length=64, description="Values of that field that mean failure.")
-    ] = ()
+    failed: Annotated[Values, Meta(description="Values of that field that mean failure.")] = ()
     timeout: Annotated[Duration | None, Meta(description="The run fails if there is no result by then.")] = (
         None
     )
@@ -99,10 +30,59 @@ class Resource(Model, frozen=True):
     ]
     service_account_name: Annotated[
         Name, Meta(description="The ServiceAccount whose rights create the object.")
-    ] = "recur-runner"
+    ] = RUNNER
     until: Annotated[
         Until | None, Meta(description="Keeps the run open until a field of the object tells its result.")
     ] = None
     history_limit: Annotated[
         Count | None, Meta(description="Finished objects to keep. Unset keeps them all.")
     ] = None
+
+
+class Requirement(Model, frozen=True):
+    """A condition on one label."""
+
+    key: Annotated[str, Meta(max_length=317, description="The label's key.")]
+    operator: Annotated[
+        Literal["In", "NotIn", "Exists", "DoesNotExist"], Meta(description="How the label is compared.")
+    ]
+    values: Annotated[
+        tuple[Annotated[str, Meta(max_length=63)], ...], Meta(max_length=64, description="For In and NotIn.")
+    ] = ()
+
+
+class Selector(Model, frozen=True):
+    """A label selector, as in a Deployment."""
+
+    match_labels: Annotated[
+        dict[str, str], Meta(max_length=64, description="Labels that must all be present.")
+    ] = field(default_factory=dict)
+    match_expressions: Annotated[
+        tuple[Requirement, ...], Meta(max_length=64, description="Conditions that must all hold.")
+    ] = ()
+
+
+class PatchTarget(Model, frozen=True):
+    """The objects of the job's namespace that a patch changes."""
+
+    api_version: Annotated[str, Meta(max_length=320, description="Their API version, such as apps/v1.")]
+    kind: Annotated[str, Meta(max_length=63, description="Their kind, such as Deployment.")]
+    name: Annotated[
+        Annotated[str, Meta(min_length=1, max_length=253)] | None, Meta(description="The name of one object.")
+    ] = None
+    selector: Annotated[Selector | None, Meta(description="Selects up to 100 objects by label.")] = None
+
+
+class Patch(Model, frozen=True):
+    """The change that each run makes to existing objects."""
+
+    target: Annotated[PatchTarget, Meta(description="What to patch, in the job's namespace.")]
+    merge: Annotated[
+        dict[str, Any], Meta(description="A JSON merge patch, with variables. It replaces lists whole.")
+    ]
+    subresource: Annotated[
+        Literal["scale", "status", "resize"] | None, Meta(description="Patches this part of the object.")
+    ] = None
+    service_account_name: Annotated[
+        Name, Meta(description="The ServiceAccount whose rights make the patch.")
+    ] = RUNNER

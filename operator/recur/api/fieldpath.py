@@ -1,8 +1,11 @@
 """Paths to one field of an object, such as `.status.conditions[?(@.type=="Complete")].status`."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
+
+import msgspec
 
 from recur.api.base import shown
 
@@ -56,3 +59,18 @@ def lookup(path: str, obj: Any) -> Any:
             key, value = step
             obj = next((item for item in obj if isinstance(item, dict) and item.get(key) == value), None)
     return obj
+
+
+def verdict(value: object, succeeded: Iterable[object], failed: Iterable[object]) -> bool | None:
+    """Whether a value means success; None if neither list has it. `"True"` and `true` are one value."""
+    if value is None:
+        return None
+    text = as_text(value)
+    if text in map(as_text, succeeded):
+        return True
+    return False if text in map(as_text, failed) else None
+
+
+def as_text(value: object) -> str:
+    text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    return text.lower() if text in ("True", "False") else text

@@ -1,15 +1,17 @@
 """Kinds of field that several models use, with their limits."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta
 
 MAX_BODY = 64 * 1024
 MAX_TEMPLATE = 256 * 1024
 MAX_TIMEOUT = 3600
+MAX_PATCHED = 100  # objects in one run
 MAX_DATES = 2000
 MAX_EVERY = 100_000
 INT32 = 2**31 - 1
+RUNNER = "recur-runner"  # the ServiceAccount of a job that names none
 
 TIME_PATTERN = (
     "^[0-9]{4}-[0-9]{2}-[0-9]{2}"
@@ -34,3 +36,5 @@ Date = Annotated[str, _formatted("date", 40)]
 Name = Annotated[str, _formatted("name", 253)]
 Count = Annotated[int, Meta(ge=0, le=INT32)]
 Positive = Annotated[int, Meta(ge=1, le=INT32)]
+FieldPath = Annotated[str, Meta(max_length=512)]
+Values = Annotated[tuple[Any, ...], Meta(max_length=64)]

@@ -41,7 +41,7 @@ def _job_version() -> dict[str, Any]:
     # A job that the operator has not seen yet must not look ready to Flux or Helm.
     status["properties"]["observedGeneration"]["default"] = -1
     spec = openapi(Spec) | {"description": "When to run, and what."}
-    about = "Sends an HTTP request, or creates a Job or any other object, on a schedule."
+    about = "Sends an HTTP request, creates a Job or any other object, or patches one, on a schedule."
     return {
         "additionalPrinterColumns": [
             _column("Schedule", ".status.schedule"),

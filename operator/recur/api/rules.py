@@ -81,6 +81,7 @@ _SCHEDULE = [
 _SHORT = "^[0-9]{1,6}(h|m|s)([0-9]{1,6}(m|s)){0,2}$"  # durations that CEL can read as well
 _DURATION = f"^(0|([0-9.]+{UNIT_PATTERN})+)$"
 _NOT_A_DURATION = "is not a duration; write a number and a unit, as in 90s or 1h30m"
+_URL = [_rule(_matches("(?i)^[^!-~]*https?://[^/]"), "must start with http:// or https:// and a host")]
 _UTC = "^[0-9-]{10}(T[0-9:]{8}Z)?$"  # times of one length that sort as text
 
 # By the name of a format, as `recur.api.fields` gives it.
@@ -147,9 +148,24 @@ BY_PLACE: dict[str, list[Rule]] = {
             "a weekday is a name such as Mon, or a number from 0 (Sunday) to 6",
         )
     ],
-    "Http": [_exactly_one("url", "urlFrom")],
-    "Http.url": [
-        _rule(_matches("(?i)^[^!-~]*https?://[^/]"), "must start with http:// or https:// and a host")
+    "Http": [
+        _exactly_one("url", "urlFrom"),
+        _rule("!(has(self.body) && has(self.form))", "set at most one of body, json and form"),
+    ],
+    "Http.url": _URL,
+    "Auth": [_exactly_one("basic", "oauth2", "serviceAccountToken")],
+    "OAuth2": [_exactly_one("clientId", "clientIdFrom")],
+    "OAuth2.tokenUrl": _URL,
+    "Expect": [
+        _rule("has(self.status) || has(self.path)", "set status, or path and succeeded, or all three")
+    ],
+    "PatchTarget": [_exactly_one("name", "selector")],
+    "Selector": [
+        _rule(
+            "has(self.matchLabels) && size(self.matchLabels) > 0"
+            " || has(self.matchExpressions) && size(self.matchExpressions) > 0",
+            "is empty, and would select every object; set matchLabels or matchExpressions",
+        )
     ],
     "Http.method": [
         _about_value(f"self.upperAscii() in {json.dumps(METHODS)}", f"is not one of {', '.join(METHODS)}")

@@ -57,6 +57,10 @@ def _schema(kind: inspect.Type) -> Schema:
             return _given(type="integer", format="int64", minimum=kind.ge, maximum=kind.le)
         case inspect.BoolType():
             return {"type": "boolean"}
+        case inspect.DictType(value_type=inspect.StrType()):
+            return _given(
+                type="object", additionalProperties={"type": "string"}, maxProperties=kind.max_length
+            )
         case inspect.DictType():
             return {"type": "object", _OPEN: True}
         case inspect.AnyType():

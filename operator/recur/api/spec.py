@@ -4,16 +4,19 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from recur.api.actions import Http, Resource
+from recur.api.actions import Patch, Resource
 from recur.api.base import Model
 from recur.api.fields import MAX_DATES, MAX_EVERY, Count, Duration, Name, Positive, Time
+from recur.api.http import Http
+from recur.api.values import seconds
 
 ConcurrencyPolicy = Literal["Forbid", "Queue", "Replace", "Allow"]
 MissingTimePolicy = Literal["EndOfGap", "Shift", "Skip"]
 CalendarAction = Literal["Skip", "Previous", "Next"]
 
 TIMINGS = ("schedule", "recurrence", "rrule", "runAt")
-ACTIONS = ("http", "jobTemplate", "resource")
+ACTIONS = ("http", "jobTemplate", "resource", "patch")
+PATCH_TIMEOUT = 60  # seconds, for all the objects of one run
 
 # Each interval, with the fields that it needs. It takes no others, besides `every` and `atMinute`.
 INTERVALS = {
@@ -155,6 +158,7 @@ class Spec(Model, frozen=True):
         dict[str, Any] | None, Meta(description="Each run creates this Job, as in a CronJob.")
     ] = None
     resource: Annotated[Resource | None, Meta(description="Each run creates this object.")] = None
+    patch: Annotated[Patch | None, Meta(description="Each run makes this change to existing objects.")] = None
     successful_jobs_history_limit: Annotated[Count, Meta(description="Jobs to keep that succeeded.")] = 3
     failed_jobs_history_limit: Annotated[Count, Meta(description="Jobs to keep that failed.")] = 1
 
@@ -188,3 +192,20 @@ class Spec(Model, frozen=True):
     priority: Annotated[
         int, Meta(ge=-(2**53), le=2**53, description="Within a namespace, higher goes first when runs wait.")
     ] = 0
+
+    @property
+    def action(self) -> str:
+        """The name of the field that says what a run does."""
+        return (
+            "http" if self.http else "resource" if self.resource else "patch" if self.patch else "jobTemplate"
+        )
+
+    @property
+    def creates(self) -> bool:
+        """Whether a run creates an object, as opposed to sending a request or a patch."""
+        return not (self.http or self.patch)
+
+    @property
+    def send_timeout(self) -> float:
+        """The seconds for which an attempt's request or patch may be under way."""
+        return seconds(self.http.timeout) if self.http else PATCH_TIMEOUT if self.patch else 0

@@ -30,7 +30,7 @@ def size_of(spec: Mapping[str, Any]) -> int:
     """Roughly the bytes that a valid spec takes in memory, with the request that is built from it."""
     http = spec.get("http") or {}
     total = BASE + _PER_SKIP * len(spec.get("skipDates") or ())
-    pending = [spec, *(http[part] for part in ("url", "body", "json", "headers") if part in http)]
+    pending = [spec, *(http[part] for part in ("url", "body", "json", "form", "headers") if part in http)]
     while pending:
         value = pending.pop()
         total += sys.getsizeof(value)

@@ -17,6 +17,7 @@ from recur.policy.limiter import ConcurrencyLimiter, Order, Ticket
 # A run is near by about twice the time that the claims of its second take to write, and no sooner:
 # if the leader dies after a claim, the run waits for its takeover.
 _LEAD, _LEAD_IN_BURST, _LEAD_PER_RUN, _LONGEST_LEAD = 0.25, 1.5, 0.0004, 8
+NOTICE = 10  # seconds before a run at which its token is sent for
 # The work of one step, so that a burst leaves time for other namespaces, the watch and the Lease.
 _NEARED_PER_STEP, _QUEUED_PER_STEP, _GRANTED_PER_STEP = 500, 256, 32
 
@@ -56,6 +57,7 @@ class Permit:
 
 
 class Step(NamedTuple):
+    coming: list[Permit]  # their runs are due within NOTICE, and need a token
     to_claim_ahead: list[Permit]
     granted: list[Permit]
     unfinished: bool
@@ -69,6 +71,8 @@ class Admission:
         self._later: dict[int, dict[Permit, None]] = {}  # by the second in which they are due
         self._checked = 0  # no earlier second is among those
         self._nearing: list[Permit] = []
+        self._noticed = 0  # permits up to this second have been among the coming
+        self._coming: list[Permit] = []
         self._near: dict[str, list[tuple[float, Order, int, Permit]]] = {}  # a heap for each namespace
         self._serial = itertools.count()
         self._least_lead = _LEAD
@@ -82,6 +86,8 @@ class Admission:
         else:
             self._later.setdefault(int(permit.run.due), {})[permit] = None
             self._checked = min(self._checked, int(now))
+            if permit.run.due < self._noticed + 1 and _needs_token(permit):
+                self._coming.append(permit)
 
     def release(self, permit: Permit) -> None:
         """Gives up whatever the permit has: its place or its room."""
@@ -102,10 +108,20 @@ class Admission:
         granted = [
             ticket.holder for ticket in itertools.islice(iter(self.limiter.take, None), _GRANTED_PER_STEP)
         ]
-        return Step(ahead, granted, len(granted) == _GRANTED_PER_STEP or bool(self._nearing))
+        coming = self._notice_some(now)
+        unfinished = len(granted) == _GRANTED_PER_STEP or bool(self._nearing or self._coming)
+        return Step(coming, ahead, granted, unfinished)
 
     def next_time(self, now: float) -> float:
         return min([self.first_due, *(at for _, at in self._nearing_times(now))])
+
+    def _notice_some(self, now: float) -> list[Permit]:
+        last = int(now) + NOTICE
+        for second in range(max(self._noticed, int(now)) + 1, last + 1):
+            self._coming += filter(_needs_token, self._later.get(second, ()))
+        self._noticed, some = last, self._coming[-_NEARED_PER_STEP:]
+        del self._coming[-_NEARED_PER_STEP:]
+        return some
 
     def _nearing_times(self, now: float) -> list[tuple[int, float]]:
         seconds = range(self._checked, int(now) + _LONGEST_LEAD + 2)
@@ -156,3 +172,8 @@ class Admission:
                 self.first_due = min(self.first_due, heap[0][0])
             else:
                 del self._near[namespace]
+
+
+def _needs_token(permit: Permit) -> bool:
+    spec = permit.job.spec
+    return bool(spec and spec.http and spec.http.auth and not spec.http.auth.basic)

@@ -8,7 +8,7 @@ from recur.actions.base import Action
 from recur.api.status import ObjectRef
 from recur.executor.admission import Permit
 from recur.job import Job
-from recur.model import Attempt, Health, Result
+from recur.model import Attempt, Health, Operation, Result
 from recur.policy.decide import NEVER
 
 
@@ -18,7 +18,7 @@ class Phase(Enum):
     WAITING = auto()  # for its instant, or for room
     PREPARING = auto()  # its action is reading what it needs; nothing has left
     SENT = auto()  # its request, or the request that creates its object, has left
-    FOLLOWING = auto()  # its object exists, and has no result yet
+    FOLLOWING = auto()  # its object exists, or its request was accepted, and there is no result yet
     FINISHED = auto()  # it has a result, which MongoDB may not have yet
 
 
@@ -39,8 +39,8 @@ class RunningAttempt:
         "attempt",
         "awaited_from",
         "cancelled_with",
-        "created",
         "deadline",
+        "followed",
         "job",
         "lapses",
         "latest",
@@ -66,7 +66,7 @@ class RunningAttempt:
         self.prepared: object = None
         self.task: asyncio.Task[None] | None = None
         self.started: float | None = None
-        self.created: ObjectRef | None = None
+        self.followed: ObjectRef | Operation | None = None
         self.stuck = attempt.stuck
         self.latest, self.may_replace = job, False
         self.cancelled_with: Result | None = None
@@ -77,11 +77,16 @@ class RunningAttempt:
         """One that is adopted cannot, because its first owner may have got further."""
         return self.phase is Phase.WAITING and not self.attempt.adopted
 
+    @property
+    def can_be_cancelled(self) -> bool:
+        """A create that is under way cannot, because its object would be left behind."""
+        return self.phase is Phase.FOLLOWING or (self.phase is Phase.SENT and not self.attempt.creates)
+
     def may_send(self) -> bool:
         return self._host.may_send(self)
 
-    def follow(self, created: ObjectRef) -> None:
-        self.created, self.prepared = created, None
+    def follow(self, followed: ObjectRef | Operation) -> None:
+        self.followed, self.prepared = followed, None
         self._host.follows(self)
 
     def report_stuck(self, why: Health | None) -> None:
@@ -91,5 +96,5 @@ class RunningAttempt:
     def show_edit(self, job: Job, may_replace: bool) -> None:
         if self.latest is not job or may_replace != self.may_replace:
             self.latest, self.may_replace = job, may_replace
-            if self.created and may_replace and (job is not self.job or self.attempt.adopted):
+            if self.followed and may_replace and (job is not self.job or self.attempt.adopted):
                 self.action.edited(self)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from recur import log, metrics, report
 from recur.actions.base import API_SERVER, CREATES_IN_FLIGHT, Action, Ended
-from recur.api.values import seconds
+from recur.api.status import ObjectRef
 from recur.clock import Clock
 from recur.controller.view import View
 from recur.executor.admission import Admission, Permit
@@ -96,8 +96,8 @@ class Executor:
             own=[each.attempt.token for each in held],
             running=[each.attempt.token for each in held if each.started and not each.result],
             results={each.attempt.token: each.result for each in held if each.result},
-            created={each.attempt.token: each.created for each in held if each.created},
-            stuck={each.attempt.token: each.stuck for each in held if each.created},
+            followed={each.attempt.token: each.followed for each in held if each.followed},
+            stuck={each.attempt.token: each.stuck for each in held if each.followed},
             sent_as=held[-1].job,
         )
 
@@ -115,7 +115,7 @@ class Executor:
     def resume(self, job: Job, attempt: Attempt, lapses: int) -> None:
         running = self._add(job, attempt, lapses)
         running.awaited_from = 0
-        if attempt.object:
+        if attempt.followed:
             self._launch(running)
         else:  # looking for its object is a call like a create, so it waits for room like one
             permit = running.permit = Permit(job, attempt.run, False, API_SERVER)
@@ -124,9 +124,9 @@ class Executor:
             self._alarm.ring()
 
     def cancel(self, uid: str, token: str, result: Result) -> None:
-        """Does nothing until there is a request to cut off or an object to delete."""
+        """Does nothing until there is a request to cut off, a poll to end or an object to delete."""
         running = self._attempts.get(uid, {}).get(token)
-        if running and running.phase is (Phase.FOLLOWING if running.attempt.creates else Phase.SENT):
+        if running and running.can_be_cancelled:
             self._interrupt(running, result)
 
     def show_edit(self, job: Job, token: str, may_replace: bool) -> None:
@@ -136,13 +136,13 @@ class Executor:
     def retain(self, uid: str, state: State | None, leading: bool = True) -> None:
         """Lets go of the attempts that the stored state lacks: they are recorded, or were taken over.
 
-        A replica that does not lead also stops following recorded objects, which the leader does.
+        A replica that does not lead also stops following recorded objects and polls, which the leader does.
         """
         for running in self.attempts_of(uid):
             token = running.attempt.token
             stored = next((a for a in state.attempts if a.token == token), None) if state else None
             followed = running.phase is Phase.FOLLOWING and running.cancelled_with is None
-            if stored is None or (stored.object and followed and not leading):
+            if stored is None or (stored.followed and followed and not leading):
                 self._remove(running)
 
     def abandon(self) -> None:
@@ -150,7 +150,7 @@ class Executor:
         for running in self.attempts():
             if running.can_be_given_back:
                 self._finish(running, UNSENT)
-            elif not running.attempt.creates:
+            elif running.phase is Phase.SENT:
                 self.cancel(running.job.uid, running.attempt.token, _OUTLASTED)
 
     async def run(self) -> None:
@@ -161,6 +161,8 @@ class Executor:
                 checked = monotonic
                 self._keep_deadlines(now, monotonic)
             step = self._admission.step(now, hurried=monotonic < self._burst_until)
+            for permit in step.coming:
+                self._action_of(permit.job, None).warm(permit.job)
             for permit in step.to_claim_ahead:
                 self._queue.put(ClaimAhead(permit.job.namespace, permit.job.uid))
             if step.granted and len(self.limiter.waiting) > _BURST_ABOVE:
@@ -193,7 +195,7 @@ class Executor:
         running.phase, running.deadline = Phase.FOLLOWING, NEVER  # a Job may run for days
         running.started = running.started or running.attempt.running_since
         self._release_permit(running)  # following costs nothing, so it takes no room
-        if not self._holds(running):  # it was taken over meanwhile, and its new owner follows the object
+        if not self._holds(running):  # it was taken over meanwhile, and its new owner goes on
             raise Ended(UNSENT)
         self._announce(running, self._clock.now())
 
@@ -217,9 +219,9 @@ class Executor:
 
     def _launch(self, running: RunningAttempt) -> None:
         running.phase = Phase.PREPARING
-        if not running.attempt.object:
-            http = running.job.spec.http if running.job.spec else None
-            running.deadline = self._clock.monotonic() + _PATIENCE + (seconds(http.timeout) if http else 0)
+        if not running.attempt.followed:
+            timeout = running.job.spec.send_timeout if running.job.spec else 0
+            running.deadline = self._clock.monotonic() + _PATIENCE + timeout
         running.task = asyncio.create_task(self._perform(running))
         self._tasks.add(running.task)
 
@@ -287,9 +289,9 @@ class Executor:
 
 
 async def _after_cancel(running: RunningAttempt, result: Result) -> Result:
-    if result is REPLACED and running.created:
+    if result is REPLACED and isinstance(running.followed, ObjectRef):
         try:
-            await running.action.cancel(running.job, running.created)
+            await running.action.cancel(running.job, running.followed)
         except (ApiError, Ended) as error:
             return replace(result, message=f"{result.message}, but its object could not be deleted: {error}")
     return result

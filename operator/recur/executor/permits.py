@@ -1,13 +1,11 @@
 """The permits that jobs have asked for and not yet used."""
 
 from recur.clock import Clock
-from recur.executor.admission import Admission, Permit
+from recur.executor.admission import NOTICE, Admission, Permit
 from recur.job import Job
 from recur.model import Run
 from recur.policy.decide import Permission
 from recur.tasks import Alarm
-
-_SOON = 10  # seconds; the executor wakes by itself before a run that is further off
 
 
 class Permits:
@@ -28,7 +26,7 @@ class Permits:
             self.release(old)
         self._unused[job.uid] = permit
         self._admission.enter(permit, now)
-        if run.due < now + _SOON:
+        if run.due < now + NOTICE:  # the executor wakes by itself before a run that is further off
             self._alarm.ring()
 
     def permission(self, job: Job) -> Permission | None:

@@ -7,7 +7,7 @@ import asyncio
 import re
 import ssl
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from email.utils import parsedate_to_datetime
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
@@ -24,7 +24,7 @@ T = TypeVar("T")
 Object = dict[str, Any]
 MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
-_METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+_METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 _BAD_CERTIFICATE = 495  # This is nginx's status for it; no API server uses it.
 _PAGE, _PAGE_BYTES = 500, 8 * 2**20
 _OUTAGE = (0, 429, 500, 502, 503, 504)
@@ -135,7 +135,8 @@ class Kube:
         """A 429 means that nothing was done, so it is repeated after its Retry-After, within `timeout`."""
         headers = {"Content-Type": content_type}
         if metadata_only:
-            headers["Accept"] = _METADATA
+            is_listing = bool(params and "limit" in params)
+            headers["Accept"] = _METADATA.format("List" if is_listing else "")
         if impersonate:
             headers["Impersonate-User"] = impersonate
         plain = msgspec.to_builtins(body)
@@ -220,6 +221,16 @@ class Kube:
     async def list(self, path: str, selector: str = "", *, impersonate: str | None = None) -> list[Object]:
         pages = self.pages(path, selector, impersonate=impersonate)
         return [item async for page in pages for item in page["items"]]
+
+    async def names(self, path: str, selector: str, most: int, *, impersonate: str | None) -> Sequence[str]:
+        """The names of the first objects that match, without the cost of reading them whole."""
+        params, names = {"labelSelector": selector, "limit": str(most)}, []
+        while True:
+            page = await self.request("GET", path, params=params, impersonate=impersonate, metadata_only=True)
+            names += [item["metadata"]["name"] for item in page["items"] or ()]
+            if len(names) >= most or not page["metadata"].get("continue"):
+                return names[:most]
+            params["continue"] = page["metadata"]["continue"]
 
     async def describe(self, api_version: str, kind: str) -> Object | None:
         """Discovery's entry for a kind (`name`, `namespaced`), with `hasStatus`; None if it is not served."""

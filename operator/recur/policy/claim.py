@@ -54,12 +54,12 @@ def claim(draft: Draft, spec: Spec, schedule: Schedule, run: Run) -> None:
         _token(draft),
         draft.facts.owner,
         since,
-        since + (seconds(spec.http.timeout) if spec.http else 0) + STALE_AFTER,
+        since + spec.send_timeout + STALE_AFTER,
         state.claims,
-        creates=spec.http is None,
+        creates=spec.creates,
         advanced_cursor=first and scheduled,
         previous=previous,
-        exclusive=spec.http is not None and is_exclusive(spec),
+        exclusive=not spec.creates and is_exclusive(spec),
     )
     state.attempts += (attempt,)
 
@@ -74,7 +74,7 @@ def send_by(spec: Spec, schedule: Schedule, state: State, attempt: Attempt, now:
 
 def is_abandoned(attempt: Attempt, state: State, facts: Facts) -> bool:
     """Whether the leader should take over an attempt that it does not hold."""
-    if attempt.object or attempt.owner == facts.owner:
+    if attempt.followed or attempt.owner == facts.owner:
         return True
     if facts.alive is None:  # after an outage every claim looks old; owners get the time to show up
         return False
@@ -94,9 +94,10 @@ def take_over(draft: Draft, own: Container[str]) -> None:
     for attempt in state.attempts:
         if attempt.token in own or not is_abandoned(attempt, state, facts):
             continue
-        if not (attempt.creates or attempt.owner):  # it only kept the job's place
+        adoptable = attempt.creates or attempt.followed
+        if not (adoptable or attempt.owner):  # it only kept the job's place
             close(state, attempt)
-        elif not attempt.creates:
+        elif not adoptable:
             message = "Its replica stopped answering; the request may or may not have arrived"
             settle(draft, attempt, Result("Interrupted", "OwnerLost", message))
         elif draft.deleted:

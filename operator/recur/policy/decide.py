@@ -10,7 +10,7 @@ from recur.api import GRACE
 from recur.api.spec import Spec
 from recur.api.status import ObjectRef
 from recur.job import Job
-from recur.model import Health, Problem, Record, Result, Run, State
+from recur.model import Attempt, Health, Operation, Problem, Record, Result, Run, State
 from recur.policy.claim import claim, send_by, take_over
 from recur.policy.draft import Draft, Facts
 from recur.policy.due import IDLE, Plan, plan
@@ -43,8 +43,8 @@ class Local(msgspec.Struct, gc=False):
     own: Container[str] = ()  # attempts that it holds
     running: Container[str] = ()  # those of them that are under way
     results: Mapping[str, Result] = {}
-    created: Mapping[str, ObjectRef] = {}
-    stuck: Mapping[str, Health | None] = {}  # of the Jobs whose pods it has looked at
+    followed: Mapping[str, ObjectRef | Operation] = {}
+    stuck: Mapping[str, Health | None] = {}  # of the attempts that it follows
     sent_as: Job | None = None  # the job as it was for the newest attempt that it holds
     permission: Permission | None = None
     key_turn: Place = ANY_PLACE  # the last place in its key's queue from which it may start a run
@@ -92,17 +92,22 @@ def decide(state: State, job: Job | None, facts: Facts, local: Local) -> Decisio
 
 def _record_progress(draft: Draft, local: Local) -> None:
     state, job = draft.state, draft.job
-    if local.created:
-        state.attempts = tuple(
-            replace(a, object=local.created.get(a.token, a.object), stuck=local.stuck.get(a.token, a.stuck))
-            for a in state.attempts
-        )
+    if local.followed:
+        state.attempts = tuple(_with_progress(attempt, local) for attempt in state.attempts)
     if not (draft.deleted or (job and job.schedule)):  # there is no spec that says what follows a result
         draft.job = local.sent_as or job
     for attempt in state.attempts:
         if result := local.results.get(attempt.token):
             settle(draft, attempt, result)
     draft.job = job
+
+
+def _with_progress(attempt: Attempt, local: Local) -> Attempt:
+    followed = local.followed.get(attempt.token)
+    attempt = replace(attempt, stuck=local.stuck.get(attempt.token, attempt.stuck))
+    if isinstance(followed, Operation):
+        return replace(attempt, operation=followed)
+    return replace(attempt, object=followed or attempt.object)
 
 
 def _serve(draft: Draft, job: Job, local: Local, before: State) -> Decision:
@@ -133,7 +138,7 @@ def _serve(draft: Draft, job: Job, local: Local, before: State) -> Decision:
     if local.own:
         effects += _for_own_attempts(state, job, planned, local.own)
     edited = 0 < before.generation < state.generation
-    if spec and schedule and not spec.http and (draft.noted or edited):
+    if spec and schedule and spec.creates and (draft.noted or edited):
         effects.append(Prune())
     return Decision(state, draft.noted, effects, draft.wake, planned, wants)
 

@@ -25,7 +25,7 @@ def definition(job: Job) -> dict[str, Any]:
             "missedRunPolicy": spec.missed_run_policy,
             "concurrencyKey": spec.concurrency_key,
             "priority": spec.priority,
-            "action": "http" if spec.http else "resource" if spec.resource else "jobTemplate",
+            "action": spec.action,
         }
     if job.labels:
         found["labels"] = dict(islice(job.labels.items(), _MOST_LABELS))

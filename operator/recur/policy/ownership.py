@@ -93,11 +93,11 @@ def leave(draft: Draft, own: Container[str], whereabouts: Whereabouts | None) ->
         mirror_deletion(draft)
         if not state.attempts:
             return [Forget()]
-        return [Cancel(a.token, DELETED) for a in state.attempts if a.object and a.token in own]
-    # Another install can adopt an object, but it cannot learn the result of a request.
+        return [Cancel(a.token, DELETED) for a in state.attempts if a.followed and a.token in own]
+    # Another install can adopt an object or a poll, but it cannot learn the result of a request.
     under_way = any(
         attempt.owner
-        and not attempt.object
+        and not attempt.followed
         and (attempt.token in own or not is_abandoned(attempt, state, draft.facts))
         for attempt in state.attempts
     )

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from recur.api.status import ActiveRun, Status
-from recur.api.values import instant, seconds
+from recur.api.values import instant
 from recur.job import Job
 from recur.model import Attempt, Health, Request, Run, State
 from recur.policy.claim import is_exclusive
@@ -45,6 +45,7 @@ def from_status(job: Job, status: Status, old: State | None, facts: Facts) -> St
         state.run_count = max(state.run_count, old.run_count)
         state.scheduled_count = max(state.scheduled_count, old.scheduled_count)
         state.records, state.writes, state.served_by = old.records, old.writes, old.served_by
+        state.handover_rev = old.handover_rev
         if old.timing == state.timing:
             state.series_count = max(state.series_count, old.series_count)
     state.cursor = state.calendar_cursor = max(int(now), state.last_scheduled or 0)
@@ -75,8 +76,8 @@ def _carry_over(state: State, job: Job, active: ActiveRun, now: float) -> None:
     since, scheduled = _second(active.running_since), _second(active.scheduled_time)
     if since is None or scheduled is None:
         return
-    http = job.spec.http if job.spec and job.schedule and is_exclusive(job.spec) else None
-    stale_at = min(since, now) + seconds(http.timeout) + 1 if http else now
+    timeout = job.spec.send_timeout if job.spec and job.schedule and is_exclusive(job.spec) else 0
+    stale_at = min(since, now) + timeout + 1 if timeout else now
     if active.object or stale_at > now:
         run = Run(
             scheduled, since, 0, active.trigger, active.request, active.attempt, counted_as_started=True
@@ -85,7 +86,7 @@ def _carry_over(state: State, job: Job, active: ActiveRun, now: float) -> None:
         attempt = Attempt(
             run, active.run_id, "", since, stale_at, state.claims, creates, object=active.object
         )
-        state.attempts += (replace(attempt, exclusive=http is not None),)
+        state.attempts += (replace(attempt, exclusive=timeout > 0),)
 
 
 def note_loss(draft: Draft) -> None:

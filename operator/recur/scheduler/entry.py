@@ -1,5 +1,7 @@
 """What the reconciler holds for one job. Nothing else reads or changes it."""
 
+from msgspec.structs import replace
+
 from recur.api.status import Status
 from recur.job import Job
 from recur.messages import Message
@@ -38,6 +40,8 @@ class Entry:
         self.state, self.rev = stored, stored.rev
         if job and status and (stored.epoch != facts.epoch or is_behind(stored, status)):
             self.state, self.lost = from_status(job, status, stored, facts), True
+        elif stored.epoch != facts.epoch:  # whichever install serves it next will rebuild it from status
+            self.state = replace(stored, outdated=True)
 
     def stored(self, state: State | None) -> None:
         self.state, self.rev, self.lost = state, state.rev if state else None, False
@@ -51,14 +55,13 @@ class Entry:
         self.rev = stored.rev if stored else None
 
     def begin(self, job: Job, status: Status, facts: Facts) -> State | None:
-        """The state from which to decide on a job that has no document, or that no install serves yet."""
-        handover = unpack(status.handover)
-        if handover and (handed_over := take_in(handover, job, self.state)):
-            self.lost = False
-            return handed_over
-        if self.state or is_served_elsewhere(job, None):
-            return self.state
-        if status.observed_generation < 1:
+        """The state from which to decide on a job that has no current document, or no install yet."""
+        handover, state = unpack(status.handover), self.state
+        if handover and (handed_over := take_in(handover, job, state)):
+            state, self.lost = handed_over, False
+        if is_served_elsewhere(job, state) or (state and not state.outdated):
+            return state
+        if state is None and status.observed_generation < 1:
             return State(job.uid, job.namespace, job.name)
-        self.state, self.lost = from_status(job, status, None, facts), True  # it should have had a document
+        self.state, self.lost = from_status(job, status, state, facts), True  # it should have had a document
         return self.state

@@ -216,7 +216,7 @@ class Reconciler:
         """None if the job is no concern of this install's."""
         try:
             state = entry.state
-            if job and facts.may_decide and (state is None or job.served_by is None):
+            if job and facts.may_decide and (state is None or state.outdated or job.served_by is None):
                 state = entry.begin(job, self._view.status(uid), facts)
                 if (
                     state

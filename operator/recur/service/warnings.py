@@ -38,9 +38,19 @@ def job_warnings(job: ParsedJob) -> Iterator[str]:
         yield "spec.schedule: six fields begin with seconds. If the last is a year, as on AWS, leave it out"
     if spec.resource and "name" in (spec.resource.template.get("metadata") or {}):
         yield "spec.resource.template.metadata.name is not used: each run's object gets a name of its own"
-    used = _VARIABLE.findall(msgspec.json.encode(spec.http or spec.resource).decode())
+    if spec.patch and (path := _list_of_mappings(spec.patch.merge, "spec.patch.merge")):
+        yield f"{path} replaces the whole list, so items and fields that it leaves out are removed"
+    used = _VARIABLE.findall(msgspec.json.encode(spec.http or spec.resource or spec.patch).decode())
     for name in sorted(set(used) - set(NAMES)):
         yield f"$({name}) is no variable, and stays as it is. There are {', '.join(NAMES)}"
+
+
+def _list_of_mappings(value: object, path: str) -> str | None:
+    """The first such list in a patch. kubectl would merge one of containers by name."""
+    if isinstance(value, list):
+        return path if any(isinstance(item, dict) for item in value) else None
+    fields = value.items() if isinstance(value, dict) else ()
+    return next(filter(None, (_list_of_mappings(item, f"{path}.{name}") for name, item in fields)), None)
 
 
 def calendar_warnings(calendar: Calendar, this_year: int) -> Iterator[str]:

@@ -1,11 +1,10 @@
 """Checks of `spec.http`. No message shows a URL or a header's value, which may hold credentials."""
 
 import re
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import msgspec
 
-from recur.api.actions import Header, Http, SecretKeyRef
 from recur.api.base import Invalid, shown, suggestion
 from recur.api.fields import (
     CONTROL_PATTERN,
@@ -15,7 +14,8 @@ from recur.api.fields import (
     MAX_TIMEOUT,
     METHODS,
 )
-from recur.validation.values import check_duration, check_exactly_one, check_name
+from recur.api.http import Auth, Header, Http, OAuth2, SecretKeyRef
+from recur.validation.values import check_duration, check_exactly_one, check_name, check_result_field
 
 _FIELD = "spec.http"
 _EXAMPLE = "as in https://example.com/run or http://reports:8080/run"
@@ -26,6 +26,7 @@ _HOST = re.compile(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?|[0-9a-f.]*:[0-9a-f:.]+")
 _HEADER_NAME = re.compile(HEADER_NAME_PATTERN)
 _CONTROL = re.compile(CONTROL_PATTERN)
 _SECRET_KEY = re.compile(r"[-._a-zA-Z0-9]+")
+_GRANT_FIELDS = {"client_id": "clientId", "client_secret": "clientSecretRef", "scope": "scopes"}
 
 
 def _url_problem(url: str) -> str | None:
@@ -74,17 +75,79 @@ def _header(field: str, header: Header) -> None:
 
 
 def _body(http: Http) -> None:
-    if http.body is None and http.json is msgspec.UNSET:
+    if http.body is None and http.json is msgspec.UNSET and http.form is None:
         return
-    if http.body is not None and http.json is not msgspec.UNSET:
-        raise Invalid(_FIELD, "set at most one of body and json; both are set")
-    field = f"{_FIELD}.{'json' if http.body is None else 'body'}"
+    present = {
+        "body": http.body is not None,
+        "json": http.json is not msgspec.UNSET,
+        "form": http.form is not None,
+    }
+    given = [name for name, is_set in present.items() if is_set]
+    if len(given) > 1:
+        raise Invalid(_FIELD, f"set at most one of body, json and form; {' and '.join(given)} are set")
+    _check_size(f"{_FIELD}.{given[0]}", http.body, http.form, http.json)
+
+
+def _check_size(field: str, text: str | None, form: dict[str, str] | None, json: object = None) -> None:
     try:
-        size = len(msgspec.json.encode(http.json) if http.body is None else http.body.encode())
+        text = text if form is None else urlencode(form)
+        size = len(msgspec.json.encode(json) if text is None else text.encode())
     except (TypeError, ValueError, RecursionError):
         raise Invalid(field, "cannot be sent: it must be valid Unicode, and plain JSON values") from None
     if size > MAX_BODY:
         raise Invalid(field, f"has {size} bytes; the limit is {MAX_BODY} (64 KiB)")
+
+
+def _auth(http: Http, auth: Auth) -> None:
+    field, account = f"{_FIELD}.auth", auth.service_account_token
+    check_exactly_one(field, ("basic", "oauth2", "serviceAccountToken"), auth.basic, auth.oauth2, account)
+    if any(header.name.lower() == "authorization" for header in http.headers):
+        raise Invalid(field, "sets the Authorization header, and so does headers; remove one of them")
+    if "@" in urlsplit((http.url or "").strip()).netloc:
+        raise Invalid(field, "sets the Authorization header, and so does the URL's user; remove one of them")
+    if auth.basic:
+        check_name(f"{field}.basic.secretRef.name", auth.basic.secret_ref.name)
+    if auth.oauth2:
+        _oauth2(f"{field}.oauth2", auth.oauth2)
+    if account:
+        check_name(f"{field}.serviceAccountToken.serviceAccountName", account.service_account_name)
+        _one_line(f"{field}.serviceAccountToken.audience", account.audience)
+
+
+def _oauth2(field: str, client: OAuth2) -> None:
+    if problem := _url_problem(client.token_url):
+        raise Invalid(f"{field}.tokenUrl", problem)
+    if _VARIABLE.search(client.token_url) or "@" in urlsplit(client.token_url.strip()).netloc:
+        raise Invalid(f"{field}.tokenUrl", f"can have neither variables nor a user; write it {_EXAMPLE}")
+    check_exactly_one(field, ("clientId", "clientIdFrom"), client.client_id, client.client_id_from)
+    if client.client_id is not None:
+        _one_line(f"{field}.clientId", client.client_id)
+    if client.client_id_from:
+        _secret_key(f"{field}.clientIdFrom.secretKeyRef", client.client_id_from.secret_key_ref)
+    _secret_key(f"{field}.clientSecretRef", client.client_secret_ref)
+    for index, scope in enumerate(client.scopes):
+        _one_line(f"{field}.scopes[{index}]", scope)
+    for name in client.params.keys() & _GRANT_FIELDS.keys():
+        raise Invalid(f"{field}.params", f"cannot have {name}; set {_GRANT_FIELDS[name]} instead")
+    _check_size(f"{field}.params", None, client.params)
+
+
+def _one_line(field: str, text: str) -> None:
+    if not (text.strip() and text.strip().isprintable()):
+        raise Invalid(field, "must be one line of text")
+
+
+def _answers(http: Http) -> None:
+    if expect := http.expect:
+        check_result_field(f"{_FIELD}.expect", expect.path, expect.succeeded, ())
+        if not (expect.status or expect.path):
+            raise Invalid(f"{_FIELD}.expect", "set status, or path and succeeded, or all three")
+        if expect.path and http.method.upper() == "HEAD" and not http.poll:
+            raise Invalid(f"{_FIELD}.expect.path", "needs a body, and the answer to HEAD has none")
+    if poll := http.poll:
+        check_result_field(f"{_FIELD}.poll", poll.path, poll.succeeded, poll.failed)
+        check_duration(f"{_FIELD}.poll.interval", poll.interval)
+        check_duration(f"{_FIELD}.poll.timeout", poll.timeout)
 
 
 def check_http(http: Http) -> None:
@@ -99,9 +162,15 @@ def check_http(http: Http) -> None:
     for index, header in enumerate(http.headers):
         _header(f"{_FIELD}.headers[{index}]", header)
     _body(http)
+    if http.auth is not None:
+        _auth(http, http.auth)
+    _answers(http)
     check_duration("spec.http.timeout", http.timeout, most=MAX_TIMEOUT)
     _secret_key("spec.http.signingSecretRef", http.signing_secret_ref)
     if http.tls is not None:
+        check_name(f"{_FIELD}.tls.serverName", http.tls.server_name)
+        if http.tls.server_name and (http.url or "").strip().lower().startswith("http://"):
+            raise Invalid(f"{_FIELD}.tls.serverName", "is for an https URL, and this one is http")
         _secret_key(f"{_FIELD}.tls.caSecretRef", http.tls.ca_secret_ref)
         if http.tls.client_cert_secret_ref is not None:
             check_name(f"{_FIELD}.tls.clientCertSecretRef.name", http.tls.client_cert_secret_ref.name)

@@ -10,7 +10,18 @@ from recur.api.base import Invalid, Model, shown, suggestion
 
 M = TypeVar("M", bound=Model)
 
-_PRIVATE = ("url", "value", "body", "headers", "http")  # may hold credentials, so their values are not shown
+_PRIVATE = (
+    "url",
+    "value",
+    "body",
+    "headers",
+    "http",
+    "tokenUrl",
+    "form",
+    "params",
+    "auth",
+    "basic",
+)  # may hold credentials, so their values are not shown
 _WORDS: dict[type, tuple[type, str]] = {
     inspect.StrType: (str, "text"),
     inspect.LiteralType: (str, "text"),
@@ -58,6 +69,9 @@ def _check(value: Any, kind: inspect.Type, field: str) -> Any:
         case inspect.VarTupleType() as items:
             _check_length(len(value), items, "items", field)
             return [_check(item, items.item_type, f"{field}[{index}]") for index, item in enumerate(value)]
+        case inspect.DictType(value_type=inspect.StrType()) as fields:
+            _check_length(len(value), fields, "fields", field)
+            return _check_texts(value, field)
         case inspect.StrType() as text:
             _check_length(len(value), text, "characters", field)
         case inspect.LiteralType(values=allowed) if value not in allowed:
@@ -87,7 +101,9 @@ def _wrong_type(value: object, choices: list[inspect.Type], field: str) -> str:
     return f"must be {wanted}, not {found}{remedy}"
 
 
-def _check_length(size: int, kind: inspect.StrType | inspect.VarTupleType, unit: str, field: str) -> None:
+def _check_length(
+    size: int, kind: inspect.StrType | inspect.VarTupleType | inspect.DictType, unit: str, field: str
+) -> None:
     if kind.max_length is not None and size > kind.max_length:
         raise Invalid(field, f"has {size} {unit}; the limit is {kind.max_length}")
     if kind.min_length is not None and size < kind.min_length:
@@ -105,3 +121,10 @@ def _check_fields(value: dict[Any, Any], struct: inspect.StructType, field: str)
             raise Invalid(f"{field}.{name}", "is required")
     present = ((name, item) for name, item in value.items() if item is not None)
     return {name: _check(item, known[name].type, f"{field}.{name}") for name, item in present}
+
+
+def _check_texts(value: dict[Any, Any], field: str) -> dict[str, str]:
+    for name, item in value.items():
+        if not isinstance(item, str | None):
+            raise Invalid(field, f"the value of {shown(name)} must be text; put it in quotes")
+    return {name: item for name, item in value.items() if item is not None}

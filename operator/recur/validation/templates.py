@@ -5,12 +5,11 @@ from typing import Any
 
 import msgspec
 
-from recur.api import fieldpath
 from recur.api.actions import Resource
 from recur.api.base import Invalid, shown, suggestion
 from recur.api.fields import API_VERSION_PATTERN, MAX_TEMPLATE
 from recur.api.spec import Spec
-from recur.validation.values import check_depth, check_duration, check_name
+from recur.validation.values import check_depth, check_duration, check_name, check_result_field
 
 _API_VERSION = re.compile(API_VERSION_PATTERN)
 _KIND = re.compile(r"[A-Za-z][-A-Za-z0-9]*")
@@ -85,30 +84,25 @@ def check_job_template(template: dict[str, Any]) -> None:
         raise Invalid(f"{field}.restartPolicy", f"{found}; a Job's pod needs Never or OnFailure")
 
 
-def check_resource(resource: Resource) -> None:
-    field = "spec.resource.template"
-    for name, pattern, example in ("apiVersion", _API_VERSION, "velero.io/v1"), ("kind", _KIND, "Backup"):
-        value = resource.template.get(name)
+def check_kind(field: str, api_version: object, kind: object) -> None:
+    for name, value, pattern, example in (
+        ("apiVersion", api_version, _API_VERSION, "velero.io/v1"),
+        ("kind", kind, _KIND, "Backup"),
+    ):
         if not isinstance(value, str) or not pattern.fullmatch(value):
             found = "is required" if value is None else f"cannot be {shown(value)}"
             raise Invalid(f"{field}.{name}", f"{found}; write it as in {name}: {example}")
+
+
+def check_resource(resource: Resource) -> None:
+    field = "spec.resource.template"
+    check_kind(field, resource.template.get("apiVersion"), resource.template.get("kind"))
     check_metadata(f"{field}.metadata", resource.template.get("metadata"))
     _mapping(f"{field}.status", resource.template.get("status"), required=False)
     check_name("spec.resource.serviceAccountName", resource.service_account_name)
-    if (until := resource.until) is None:
-        return
-    field = "spec.resource.until"
-    try:
-        fieldpath.steps(until.path)
-    except ValueError as error:
-        raise Invalid(f"{field}.path", str(error)) from None
-    for name, values in ("succeeded", until.succeeded), ("failed", until.failed):
-        if not all(isinstance(value, str | int | float) for value in values):
-            raise Invalid(f"{field}.{name}", "must list text, numbers, true or false, as in [Completed]")
-    for value in until.failed:
-        if value in until.succeeded:
-            raise Invalid(f"{field}.failed", f"{shown(value)} is also in succeeded; keep it in one of them")
-    check_duration(f"{field}.timeout", until.timeout)
+    if until := resource.until:
+        check_result_field("spec.resource.until", until.path, until.succeeded, until.failed)
+        check_duration("spec.resource.until.timeout", until.timeout)
 
 
 def check_namespace(spec: Spec, namespace: str) -> None:

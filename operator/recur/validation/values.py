@@ -1,7 +1,9 @@
 """Checks that several parts of a spec need."""
 
 import re
+from collections.abc import Sequence
 
+from recur.api import fieldpath
 from recur.api.base import Invalid, shown
 from recur.api.fields import LABEL_PATTERN
 from recur.api.values import seconds
@@ -49,3 +51,25 @@ def nesting(value: object) -> int:
 def check_depth(field: str, value: object) -> None:
     if isinstance(value, dict | list) and nesting(value) > _MAX_DEPTH:
         raise Invalid(field, f"is nested more than {_MAX_DEPTH} levels deep")
+
+
+def check_result_field(
+    field: str, path: str | None, succeeded: Sequence[object], failed: Sequence[object]
+) -> None:
+    """Checks the `path`, `succeeded` and `failed` of the block at `field`."""
+    if path is None:
+        if succeeded or failed:
+            raise Invalid(f"{field}.path", "is required, to say which field has the listed values")
+        return
+    try:
+        fieldpath.steps(path)
+    except ValueError as error:
+        raise Invalid(f"{field}.path", str(error)) from None
+    if not succeeded:
+        raise Invalid(f"{field}.succeeded", "is required with path; list the values that mean success")
+    for name, values in ("succeeded", succeeded), ("failed", failed):
+        if not all(isinstance(value, str | int | float) for value in values):
+            raise Invalid(f"{field}.{name}", "must list text, numbers, true or false, as in [Completed]")
+    for value in failed:
+        if fieldpath.verdict(value, succeeded, ()):
+            raise Invalid(f"{field}.failed", f"{shown(value)} is also in succeeded; keep it in one of them")

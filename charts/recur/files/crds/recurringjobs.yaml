@@ -54,7 +54,7 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        description: Sends an HTTP request, or creates a Job or any other object, on a schedule.
+        description: Sends an HTTP request, creates a Job or any other object, or patches one, on a schedule.
         required:
         - spec
         properties:
@@ -427,6 +427,207 @@ spec:
                   json:
                     x-kubernetes-preserve-unknown-fields: true
                     description: Any value, sent as a JSON body.
+                  form:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    maxProperties: 256
+                    description: Fields to send as a URL-encoded form.
+                  auth:
+                    type: object
+                    properties:
+                      basic:
+                        type: object
+                        required:
+                        - secretRef
+                        properties:
+                          secretRef:
+                            type: object
+                            required:
+                            - name
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                description: A Secret in the job's namespace.
+                                x-kubernetes-validations:
+                                - rule: self.matches("^[-.a-z0-9]+$")
+                                  messageExpression: '''"'' + self + "\" is not a name of lower-case letters, digits,
+                                    hyphens and dots"'
+                            description: A Secret with the keys username and password.
+                        description: A user name and a password.
+                      oauth2:
+                        type: object
+                        required:
+                        - tokenUrl
+                        - clientSecretRef
+                        properties:
+                          tokenUrl:
+                            type: string
+                            maxLength: 8192
+                            description: The authorization server's token endpoint.
+                            x-kubernetes-validations:
+                            - rule: self.matches("(?i)^[^!-~]*https?://[^/]")
+                              message: must start with http:// or https:// and a host
+                          clientSecretRef:
+                            type: object
+                            required:
+                            - name
+                            - key
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                description: A Secret in the job's namespace.
+                                x-kubernetes-validations:
+                                - rule: self.matches("^[-.a-z0-9]+$")
+                                  messageExpression: '''"'' + self + "\" is not a name of lower-case letters, digits,
+                                    hyphens and dots"'
+                              key:
+                                type: string
+                                minLength: 1
+                                maxLength: 253
+                                description: A key of that Secret.
+                            description: The Secret key with the client's secret.
+                          clientId:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                            description: The client's id.
+                          clientIdFrom:
+                            type: object
+                            required:
+                            - secretKeyRef
+                            properties:
+                              secretKeyRef:
+                                type: object
+                                required:
+                                - name
+                                - key
+                                properties:
+                                  name:
+                                    type: string
+                                    maxLength: 253
+                                    description: A Secret in the job's namespace.
+                                    x-kubernetes-validations:
+                                    - rule: self.matches("^[-.a-z0-9]+$")
+                                      messageExpression: '''"'' + self + "\" is not a name of lower-case letters,
+                                        digits, hyphens and dots"'
+                                  key:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 253
+                                    description: A key of that Secret.
+                                description: The Secret key that holds the value.
+                            description: The client's id, from a Secret.
+                          scopes:
+                            type: array
+                            items:
+                              type: string
+                              minLength: 1
+                              maxLength: 1024
+                            maxItems: 64
+                            description: The scopes to ask for.
+                          params:
+                            type: object
+                            additionalProperties:
+                              type: string
+                            maxProperties: 256
+                            description: More fields for the token request, such as audience or resource.
+                        x-kubernetes-validations:
+                        - rule: '(has(self.clientId) ? 1 : 0) + (has(self.clientIdFrom) ? 1 : 0) == 1'
+                          message: set exactly one of clientId, clientIdFrom
+                        description: A bearer token from the OAuth2 client credentials grant.
+                      serviceAccountToken:
+                        type: object
+                        required:
+                        - audience
+                        properties:
+                          audience:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                            description: Whom the token is for. It cannot be the API server.
+                          serviceAccountName:
+                            type: string
+                            maxLength: 253
+                            description: 'The ServiceAccount that the token names. Default: recur-runner.'
+                            x-kubernetes-validations:
+                            - rule: self.matches("^[-.a-z0-9]+$")
+                              messageExpression: '''"'' + self + "\" is not a name of lower-case letters, digits,
+                                hyphens and dots"'
+                        description: A bearer token of a ServiceAccount.
+                    x-kubernetes-validations:
+                    - rule: '(has(self.basic) ? 1 : 0) + (has(self.oauth2) ? 1 : 0) + (has(self.serviceAccountToken)
+                        ? 1 : 0) == 1'
+                      message: set exactly one of basic, oauth2, serviceAccountToken
+                    description: One of basic, oauth2 and serviceAccountToken.
+                  followRedirects:
+                    type: boolean
+                    description: 'Follows up to five redirects. Credentials stay with the first origin. Default:
+                      false.'
+                  expect:
+                    type: object
+                    properties:
+                      status:
+                        type: array
+                        items:
+                          type: integer
+                          format: int64
+                          minimum: 200
+                          maximum: 599
+                        maxItems: 400
+                        description: 'The statuses that mean success. Unset: any 2xx.'
+                      path:
+                        type: string
+                        maxLength: 512
+                        description: A field of the JSON body to check, such as .ok.
+                      succeeded:
+                        type: array
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 64
+                        description: Values of that field that mean success.
+                    x-kubernetes-validations:
+                    - rule: has(self.status) || has(self.path)
+                      message: set status, or path and succeeded, or all three
+                    description: What counts as success, in place of any 2xx.
+                  poll:
+                    type: object
+                    properties:
+                      path:
+                        type: string
+                        maxLength: 512
+                        description: 'A field of the JSON body that tells the result. Unset: the status tells it.'
+                      succeeded:
+                        type: array
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 64
+                        description: Values of that field that mean success.
+                      failed:
+                        type: array
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 64
+                        description: Values of that field that mean failure.
+                      interval:
+                        type: string
+                        maxLength: 64
+                        x-kubernetes-validations:
+                        - rule: self.matches("^(0|([0-9.]+(ns|us|\u00b5s|ms|s|m|h|d))+)$")
+                          messageExpression: '''"'' + self + "\" is not a duration; write a number and a unit, as
+                            in 90s or 1h30m"'
+                        description: 'The least wait between polls. Unset: Retry-After, or else 5s.'
+                      timeout:
+                        type: string
+                        maxLength: 64
+                        description: 'The run fails if there is no result by then. Default: 24h.'
+                        x-kubernetes-validations:
+                        - rule: self.matches("^(0|([0-9.]+(ns|us|\u00b5s|ms|s|m|h|d))+)$")
+                          messageExpression: '''"'' + self + "\" is not a duration; write a number and a unit, as
+                            in 90s or 1h30m"'
+                    description: Keeps the run open after a 202, and polls the answer's location.
                   timeout:
                     type: string
                     maxLength: 64
@@ -495,10 +696,20 @@ spec:
                               messageExpression: '''"'' + self + "\" is not a name of lower-case letters, digits,
                                 hyphens and dots"'
                         description: A Secret with tls.crt and tls.key, for mutual TLS.
-                    description: A private CA and a client certificate.
+                      serverName:
+                        type: string
+                        maxLength: 253
+                        x-kubernetes-validations:
+                        - rule: self.matches("^[-.a-z0-9]+$")
+                          messageExpression: '''"'' + self + "\" is not a name of lower-case letters, digits, hyphens
+                            and dots"'
+                        description: The name that the receiver's certificate has, if not the URL's host.
+                    description: A private CA, a client certificate and a server name.
                 x-kubernetes-validations:
                 - rule: '(has(self.url) ? 1 : 0) + (has(self.urlFrom) ? 1 : 0) == 1'
                   message: set exactly one of url, urlFrom
+                - rule: '!(has(self.body) && has(self.form))'
+                  message: set at most one of body, json and form
                 description: Each run sends this request.
               jobTemplate:
                 type: object
@@ -560,6 +771,98 @@ spec:
                     maximum: 2147483647
                     description: Finished objects to keep. Unset keeps them all.
                 description: Each run creates this object.
+              patch:
+                type: object
+                required:
+                - target
+                - merge
+                properties:
+                  target:
+                    type: object
+                    required:
+                    - apiVersion
+                    - kind
+                    properties:
+                      apiVersion:
+                        type: string
+                        maxLength: 320
+                        description: Their API version, such as apps/v1.
+                      kind:
+                        type: string
+                        maxLength: 63
+                        description: Their kind, such as Deployment.
+                      name:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                        description: The name of one object.
+                      selector:
+                        type: object
+                        properties:
+                          matchLabels:
+                            type: object
+                            additionalProperties:
+                              type: string
+                            maxProperties: 64
+                            description: Labels that must all be present.
+                          matchExpressions:
+                            type: array
+                            items:
+                              type: object
+                              required:
+                              - key
+                              - operator
+                              properties:
+                                key:
+                                  type: string
+                                  maxLength: 317
+                                  description: The label's key.
+                                operator:
+                                  type: string
+                                  enum:
+                                  - DoesNotExist
+                                  - Exists
+                                  - In
+                                  - NotIn
+                                  description: How the label is compared.
+                                values:
+                                  type: array
+                                  items:
+                                    type: string
+                                    maxLength: 63
+                                  maxItems: 64
+                                  description: For In and NotIn.
+                            maxItems: 64
+                            description: Conditions that must all hold.
+                        x-kubernetes-validations:
+                        - rule: has(self.matchLabels) && size(self.matchLabels) > 0 || has(self.matchExpressions)
+                            && size(self.matchExpressions) > 0
+                          message: is empty, and would select every object; set matchLabels or matchExpressions
+                        description: Selects up to 100 objects by label.
+                    x-kubernetes-validations:
+                    - rule: '(has(self.name) ? 1 : 0) + (has(self.selector) ? 1 : 0) == 1'
+                      message: set exactly one of name, selector
+                    description: What to patch, in the job's namespace.
+                  merge:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: A JSON merge patch, with variables. It replaces lists whole.
+                  subresource:
+                    type: string
+                    enum:
+                    - resize
+                    - scale
+                    - status
+                    description: Patches this part of the object.
+                  serviceAccountName:
+                    type: string
+                    maxLength: 253
+                    description: 'The ServiceAccount whose rights make the patch. Default: recur-runner.'
+                    x-kubernetes-validations:
+                    - rule: self.matches("^[-.a-z0-9]+$")
+                      messageExpression: '''"'' + self + "\" is not a name of lower-case letters, digits, hyphens
+                        and dots"'
+                description: Each run makes this change to existing objects.
               successfulJobsHistoryLimit:
                 type: integer
                 format: int64
@@ -654,9 +957,9 @@ spec:
             - rule: '(has(self.schedule) ? 1 : 0) + (has(self.recurrence) ? 1 : 0) + (has(self.rrule) ? 1 : 0) +
                 (has(self.runAt) ? 1 : 0) == 1'
               message: set exactly one of schedule, recurrence, rrule, runAt
-            - rule: '(has(self.http) ? 1 : 0) + (has(self.jobTemplate) ? 1 : 0) + (has(self.resource) ? 1 : 0) ==
-                1'
-              message: set exactly one of http, jobTemplate, resource
+            - rule: '(has(self.http) ? 1 : 0) + (has(self.jobTemplate) ? 1 : 0) + (has(self.resource) ? 1 : 0) +
+                (has(self.patch) ? 1 : 0) == 1'
+              message: set exactly one of http, jobTemplate, resource, patch
             - rule: '!has(self.rrule) || has(self.startAt)'
               message: rrule needs startAt, as its DTSTART
               fieldPath: .startAt

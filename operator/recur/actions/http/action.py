@@ -1,52 +1,54 @@
-"""Sends a job's request."""
+"""Sends a job's request, and polls the work that it starts."""
 
+import asyncio
 import contextlib
-import ssl
 import time
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import httpx
+import msgspec
+from msgspec.structs import replace
 
-from recur import tls
-from recur.actions.base import Action, Ended, Work, deferred, failed
-from recur.actions.http import mesh
-from recur.actions.http.connections import PoolKey
-from recur.actions.http.redact import LOOKAHEAD, redact
-from recur.actions.http.request import (
-    SHORT_URL,
-    Secrets,
-    build,
-    parse_url,
-    secret_keys,
-    secret_url,
-    secret_value,
-)
-from recur.actions.http.response import KEPT, Answer, judge
-from recur.actions.http.route import Router, Target
-from recur.actions.http.transport import CurlTransport, Delivery
-from recur.api.actions import Http, SecretKeyRef
+from recur.actions.base import Action, Ended, Work, deferred
+from recur.actions.http import locations
+from recur.actions.http.accounts import AccountCredentials, fetch_account_token
+from recur.actions.http.client import Client, target_of
+from recur.actions.http.exchange import Exchange, TokenCredentials, secret_values
+from recur.actions.http.oauth2 import TokenEndpoints, client_credentials
+from recur.actions.http.polling import Poller, Progress
+from recur.actions.http.request import SHORT_URL, own_url, parse_url, secret_url
+from recur.actions.http.response import Answer, is_accepted, judge, judge_poll, retry_after, standing
+from recur.actions.http.secrets import Secrets, secret_keys
+from recur.actions.http.tokens import BearerAuth, Token, Tokens
+from recur.actions.http.transport import Reply
+from recur.actions.variables import variables
+from recur.api.http import Http
 from recur.api.spec import Spec
-from recur.api.values import seconds
 from recur.job import Job
 from recur.kube.client import ApiError, Kube
 from recur.kube.secrets import NoSuchSecret, secret_cache
-from recur.model import UNSENT, Result, Run
+from recur.model import Operation, Result, Run
 from recur.settings import Settings
+
+_CANNOT_POLL = Result("Cancelled", "SpecChanged", "The spec no longer says how to poll the run's work")
 
 
 class HttpAction(Action):
-    """Sends one HTTP request for each attempt. It cannot be resumed by another process."""
+    """Sends one request for each attempt. Another process can resume an attempt only once it polls."""
 
     name = "http"
 
     def __init__(self, kube: Kube, settings: Settings) -> None:
-        self._secrets = secret_cache(kube)
-        self._router = Router(kube, settings)
-        self._transport = CurlTransport()
-        self._in_mesh = settings.mesh
+        self._kube, self._secrets = kube, secret_cache(kube)
+        self._client = Client(kube, settings)
+        self._token_endpoints = TokenEndpoints(self._client)
+        self._tokens = Tokens(self._fetch_token, time.monotonic)
+        self._warming: dict[tuple[str, bytes], asyncio.Task[None]] = {}
+        self._poller = Poller(time.time)
 
     async def close(self) -> None:
-        await self._transport.aclose()
+        self._tokens.close()
+        await self._client.aclose()
 
     def destination(self, job: Job) -> str:
         _, http = _spec_and_http(job)
@@ -59,32 +61,94 @@ class HttpAction(Action):
                 return _host_and_port(job.namespace, secret_url({ref.name: secret}, ref))
         return f"{job.namespace}/unknown"
 
-    def prepare(self, job: Job, run: Run) -> httpx.Request | None:
+    def warm(self, job: Job) -> None:
+        async def send_for_token() -> None:
+            with contextlib.suppress(Ended):  # `start` will meet the same problem, and report it.
+                self._auth(job, http, await self._read_secrets(job.namespace, http))
+
+        _, http = _spec_and_http(job)
+        key = job.namespace, msgspec.json.encode((http.auth, http.tls))
+        if key not in self._warming:
+            self._warming[key] = asyncio.create_task(send_for_token())
+            self._warming[key].add_done_callback(lambda _: self._warming.pop(key))
+
+    def prepare(self, job: Job, run: Run) -> Exchange | None:
         _, http = _spec_and_http(job)
         found = {ref.name: self._secrets.peek((job.namespace, ref.name)) for ref in secret_keys(http)}
         secrets = {name: secret for name, secret in found.items() if secret is not None}
         if len(secrets) < len(found):
             return None
         try:
-            request = _request(job, run, secrets)
+            exchange = Exchange(job, run, http, secrets, self._auth(job, http, secrets))
         except Ended:
             return None  # `start` will meet the same problem, and report it.
-        self._router.routes.warm(request.extensions["target"])
-        return request
+        self._client.router.routes.warm(exchange.first.extensions["target"])
+        return exchange
 
     async def start(self, work: Work) -> Result:
-        job, run, request = work.job, work.attempt.run, work.prepared
+        outcome = await self._send(work)
+        return outcome if isinstance(outcome, Result) else await self._poll(work, outcome)
+
+    async def resume(self, work: Work) -> Result:
+        assert work.attempt.operation is not None
+        return await self._poll(work, work.attempt.operation)
+
+    async def _send(self, work: Work) -> Result | Operation:
+        job, run, exchange = work.job, work.attempt.run, work.prepared
         spec, http = _spec_and_http(job)
-        if not isinstance(request, httpx.Request):
-            request = _request(job, run, await self._read_secrets(job.namespace, http))
-        request.extensions["route"] = await self._router.routes.get(request.extensions["target"])
-        if self._in_mesh:
-            await mesh.check_host(request, http, self._router)
-        if not work.may_send():
-            return UNSENT
-        response = await self._transport.handle_async_request(request)
-        repeated = run.attempt > 1 or response.extensions["resent"]
-        return judge(_answer(spec, http, request, response), repeated, spec.retry.on_status, time.time())
+        if not isinstance(exchange, Exchange):
+            secrets = await self._read_secrets(job.namespace, http)
+            exchange = Exchange(job, run, http, secrets, self._auth(job, http, secrets))
+        reply = await exchange.send(self._client, work.may_send)
+        answer = exchange.answer(reply)
+        if http.poll and is_accepted(answer, http.poll, _operation_location(reply) is not None):
+            return _operation(exchange, exchange.first.url, reply, answer)
+        repeated = run.attempt > 1 or reply.resent
+        result = judge(answer, http, repeated, spec.retry.on_status, time.time())
+        return replace(result, transient=False) if result.transient and exchange.was_accepted else result
+
+    async def _poll(self, work: Work, operation: Operation) -> Result:
+        job = work.job
+        http = job.spec.http if job.spec and job.schedule else None
+        if http is None or http.poll is None:
+            return _CANNOT_POLL
+        ask = partial(self._ask, job, work.attempt.run, locations.as_get(http))
+        return await self._poller.follow(work, http.poll, operation, ask)
+
+    async def _ask(self, job: Job, run: Run, http: Http, operation: Operation) -> Progress:
+        secrets = await self._read_secrets(job.namespace, http)
+        auth, first = self._auth(job, http, secrets), own_url(http, variables(job, run), secrets)
+        token = await self._tokens.get(auth.credentials) if auth else None
+        url = locations.to_url(operation, first, secret_values(http, secrets, first, token))
+        if url is None:
+            return Progress(_CANNOT_POLL)
+        exchange = Exchange(job, run, http, secrets, auth, url)
+        reply = await exchange.send(self._client)
+        answer, now = exchange.answer(reply), time.time()
+        if result := judge_poll(answer, http, now):
+            return Progress(result, retry_after(answer, now))
+        moved = _operation(exchange, first, reply, answer) if reply.status == 202 else None
+        moved = moved if isinstance(moved, Operation) else None
+        return Progress(None, retry_after(answer, now), moved, standing(answer, http))
+
+    def _auth(self, job: Job, http: Http, secrets: Secrets) -> BearerAuth[TokenCredentials] | None:
+        """Also sends for the token, if one is needed."""
+        credentials: TokenCredentials
+        if http.auth and http.auth.oauth2:
+            credentials = client_credentials(job.namespace, http, http.auth.oauth2, secrets)
+        elif http.auth and (asked := http.auth.service_account_token):
+            credentials = AccountCredentials(
+                job.namespace, asked.service_account_name, asked.audience.strip()
+            )
+        else:
+            return None
+        self._tokens.warm(credentials)
+        return BearerAuth(self._tokens, credentials)
+
+    async def _fetch_token(self, credentials: TokenCredentials) -> Token:
+        if isinstance(credentials, AccountCredentials):
+            return await fetch_account_token(self._kube, credentials)
+        return await self._token_endpoints.fetch(credentials)
 
     async def _read_secrets(self, namespace: str, http: Http) -> Secrets:
         secrets = {}
@@ -100,77 +164,35 @@ class HttpAction(Action):
         return secrets
 
 
+def _operation_location(reply: Reply) -> str | None:
+    return reply.header(b"operation-location") or reply.header(b"azure-asyncoperation")
+
+
+def _operation(exchange: Exchange, first: httpx.URL, reply: Reply, answer: Answer) -> Operation | Result:
+    """Where to poll the work that an answer has accepted, or why that cannot be done."""
+    location = _operation_location(reply) or reply.header(b"location")
+    url, accepted = locations.resolve(exchange.last.url, location), f"The receiver answered {reply.status}"
+    if url is None:
+        message = (
+            f"{accepted} with no Location to poll. Its work may go on; if it cannot be polled, remove poll"
+        )
+        return Result("Failed", "PollLocationMissing", message, http_status=reply.status)
+    if locations.origin(url) != locations.origin(first):
+        where = exchange.shown(location) or "a location"
+        remedy = "Its work may go on. Give the job a URL with that scheme, host and port"
+        message = f"{accepted} and pointed to {where}, which is on another origin and is not polled. {remedy}"
+        return Result("Failed", "PollLocationRefused", message, http_status=reply.status)
+    return locations.to_operation(url, exchange.secret_values(first), retry_after(answer, time.time()))
+
+
 def _spec_and_http(job: Job) -> tuple[Spec, Http]:
     assert job.spec is not None and job.spec.http is not None
     return job.spec, job.spec.http
 
 
-def _request(job: Job, run: Run, secrets: Secrets) -> httpx.Request:
-    spec, http = _spec_and_http(job)
-    request = build(job, http, run, secrets, time.time())
-    url = request.url
-    private = {b"authorization", b"cookie", *(h.name.lower().encode() for h in http.headers if h.value_from)}
-    credentials = tuple(value for name, value in request.headers.raw if name.lower() in private)
-    authorities, identity = _tls(http, secrets) if url.scheme == "https" else (None, b"")
-    keep = KEPT + LOOKAHEAD if secrets and spec.keep_output else KEPT
-    pool = PoolKey(authorities, identity, credentials)
-    request.extensions = {
-        "target": Target(job.namespace, url.scheme, url.raw_host.decode(), _port(url), bool(http.url_from)),
-        "delivery": Delivery(pool, seconds(http.timeout), keep, may_resend=spec.retry.max_attempts > 1),
-        "confidential": bool(secrets),
-    }
-    return request
-
-
-def _answer(spec: Spec, http: Http, request: httpx.Request, response: httpx.Response) -> Answer:
-    """A receiver may echo what it was sent, so what comes from Secrets is kept out."""
-    status, cut_short = response.status_code, response.extensions["cut_short"]
-    if status < 300 and not cut_short:
-        return Answer(status)
-    body, headers = b"".join(response.iter_raw()), response.headers
-    location = None if http.url_from else headers.get("Location")
-    if request.extensions["confidential"]:
-        sent = [*request.extensions["delivery"].pool.credentials]
-        sent += [value for name, value in request.headers.raw if name == b"webhook-signature"]
-        if http.url_from:
-            url = request.url
-            sent += [str(url).encode(), url.path.encode().strip(b"/"), *map(str.encode, url.params.values())]
-        body = redact(body, sent) if spec.keep_output else b""
-        location = location and redact(location.encode(), sent).decode(errors="replace")
-    return Answer(status, body, cut_short, headers.get("Retry-After"), location)
-
-
-def _tls(http: Http, secrets: Secrets) -> tuple[bytes | None, bytes]:
-    """The authorities to trust, if not the system's, and the client's key with its chain."""
-    if http.tls is None:
-        return None, b""
-    authority, client = http.tls.ca_secret_ref, http.tls.client_cert_secret_ref
-    pair = [SecretKeyRef(client.name, key) for key in ("tls.key", "tls.crt")] if client else []
-    identity = b"\n".join(secret_value(secrets, ref) for ref in pair)
-    trusted = secret_value(secrets, authority) if authority else None
-    if not _is_usable(trusted, identity):
-        names = " or ".join(ref.name for ref in (authority, client) if ref)
-        raise failed("SecretInvalid", f"Secret {names} does not hold usable PEM certificates and keys")
-    return trusted, identity
-
-
-@lru_cache(maxsize=512)
-def _is_usable(authorities: bytes | None, identity: bytes) -> bool:
-    try:
-        if identity:
-            tls.load_identity(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), identity)
-    except ssl.SSLError:
-        return False
-    return authorities is None or bool(tls.certificates(authorities))
-
-
-def _port(url: httpx.URL) -> int:
-    return url.port or (443 if url.scheme == "https" else 80)
-
-
 def _host_and_port(namespace: str, url: httpx.URL) -> str:
-    host = url.raw_host.decode()
-    return f"{host if '.' in host or ':' in host else f'{host}.{namespace}.svc'}:{_port(url)}"
+    _, _, host, port, _ = target_of(namespace, url)
+    return f"{host if '.' in host or ':' in host else f'{host}.{namespace}.svc'}:{port}"
 
 
 def _destination(namespace: str, text: str) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import ssl
 import tempfile
 import time
+from collections.abc import Hashable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from recur.actions.http.transfer import Transfer
 _IDLE = 4  # seconds; Node and uvicorn close idle connections after 5
 _MOST_IDLE = 4096  # connections in one pool
 _KEEPALIVE = 60  # seconds of silence between TCP probes; some NAT gateways forget a flow after 240
+_Trust = tuple[bytes, bool]  # own authorities, and whether the system's count too
+_SYSTEM: _Trust = b"", True
 
 
 class PoolKey(NamedTuple):
@@ -22,8 +25,13 @@ class PoolKey(NamedTuple):
 
     authorities: bytes | None  # PEM; None is the system's
     identity: bytes  # a PEM key with its chain
-    credentials: tuple[bytes, ...]
+    credentials: tuple[Hashable, ...] = ()
+    and_system: bool = False  # the system's authorities are trusted beside the given ones
     proxy: str | None = None
+
+    @property
+    def trust(self) -> _Trust:
+        return _SYSTEM if self.authorities is None else (self.authorities, self.and_system)
 
 
 class _TrustStore:
@@ -32,9 +40,9 @@ class _TrustStore:
     libcurl parses a bundle anew for each connection unless it is a file, and remembers one file per multi.
     """
 
-    def __init__(self, authorities: bytes) -> None:
+    def __init__(self, certificates: tuple[bytes, ...]) -> None:
         self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        self._file.write(b"\n".join(tls.certificates(authorities)))
+        self._file.write(b"\n".join(certificates))
         self.path = f"/dev/fd/{self._file.fileno()}"
         self.multi = pycurl.AsyncCurlMulti()
         self.multi.setopt(pycurl.M_MAXCONNECTS, _MOST_IDLE)
@@ -104,7 +112,8 @@ class Pools:
     """Makes a pool when it is first needed, and closes it once it is idle."""
 
     def __init__(self) -> None:
-        self._trusts: dict[bytes | None, _TrustStore] = {None: _TrustStore(_system_authorities())}
+        self._system = tls.certificates(_system_authorities())
+        self._trusts: dict[_Trust, _TrustStore] = {_SYSTEM: _TrustStore(self._system)}
         self._pools: dict[PoolKey, Pool] = {}
         self._closer: asyncio.Task[None] | None = None
 
@@ -112,9 +121,10 @@ class Pools:
         """Raises OSError if the process has no room for another file."""
         if pool := self._pools.get(key):
             return pool
-        if key.authorities not in self._trusts:
-            self._trusts[key.authorities] = _TrustStore(key.authorities or b"")
-        pool = self._pools[key] = Pool(key, self._trusts[key.authorities], self._trusts[None])
+        if key.trust not in self._trusts:
+            own = tls.certificates(key.authorities or b"")
+            self._trusts[key.trust] = _TrustStore(own + self._system if key.and_system else own)
+        pool = self._pools[key] = Pool(key, self._trusts[key.trust], self._trusts[_SYSTEM])
         if self._closer is None or self._closer.done():
             self._closer = asyncio.create_task(self._close_idle())
         return pool
@@ -130,8 +140,8 @@ class Pools:
             await asyncio.sleep(1)
             for key in [key for key, pool in self._pools.items() if pool.idle]:
                 self._pools.pop(key).close()
-            unused = self._trusts.keys() - {None, *(key.authorities for key in self._pools)}
-            for trust in [self._trusts.pop(authorities) for authorities in unused]:
+            unused = self._trusts.keys() - {_SYSTEM, *(key.trust for key in self._pools)}
+            for trust in [self._trusts.pop(name) for name in unused]:
                 await trust.close()
 
 

@@ -3,49 +3,27 @@
 import base64
 import binascii
 import hmac
-import re
 from collections.abc import Mapping
 from functools import lru_cache, partial
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import httpx
 import msgspec
 
-from recur.actions.base import deferred, failed
+from recur.actions.base import failed
+from recur.actions.http.response import reads_body
+from recur.actions.http.secrets import BASIC_KEYS, Secrets, keys_of, secret_line, secret_value
 from recur.actions.variables import expand, expand_all, variables
-from recur.api.actions import Http, SecretKeyRef
-from recur.api.fields import CONTROL_PATTERN
+from recur.api.http import Http, SecretKeyRef
 from recur.job import Job
 from recur.model import Run
 
-Secrets = Mapping[str, Mapping[str, bytes]]
 SHORT_URL = 512
-_CONTROL = re.compile(CONTROL_PATTERN)
 _in_url = partial(quote, safe="")
 
 
-def secret_keys(http: Http) -> list[SecretKeyRef]:
-    """Every Secret key that the request needs."""
-    found = [header.value_from.secret_key_ref for header in http.headers if header.value_from]
-    if http.url_from:
-        found.append(http.url_from.secret_key_ref)
-    if http.signing_secret_ref:
-        found.append(http.signing_secret_ref)
-    if http.tls and http.tls.ca_secret_ref:
-        found.append(http.tls.ca_secret_ref)
-    if http.tls and (client := http.tls.client_cert_secret_ref):
-        found += [SecretKeyRef(client.name, "tls.crt"), SecretKeyRef(client.name, "tls.key")]
-    return found
-
-
-def secret_value(secrets: Secrets, ref: SecretKeyRef) -> bytes:
-    if ref.key not in secrets[ref.name]:
-        raise deferred("SecretMissing", f"Secret {ref.name} has no key {ref.key}")
-    return secrets[ref.name][ref.key]
-
-
 def secret_url(secrets: Secrets, ref: SecretKeyRef) -> httpx.URL:
-    url = _parse(_line(secrets, ref))
+    url = _parse(secret_line(secrets, ref))
     if url is None:
         raise failed(
             "SecretInvalid", f"Key {ref.key} of Secret {ref.name} does not hold an http or https URL"
@@ -58,35 +36,40 @@ def parse_url(text: str) -> httpx.URL | None:
     return _parse_cached(text) if len(text) <= SHORT_URL else _parse(text)
 
 
-def build(job: Job, http: Http, run: Run, secrets: Secrets, now: float) -> httpx.Request:
-    values = variables(job, run)
-    run_id = values["RECUR_RUN_ID"]
+def own_url(http: Http, values: Mapping[str, str], secrets: Secrets) -> httpx.URL:
     if http.url_from:
-        url = secret_url(secrets, http.url_from.secret_key_ref)
-    else:
-        text = (http.url or "").strip()
-        parsed = _parse(expand(text, values, _in_url)) if "$(RECUR_" in text else parse_url(text)
-        if parsed is None:
-            raise failed(
-                "InvalidURL", "spec.http.url is not an http or https URL once its variables are filled in"
-            )
-        url = parsed
+        return secret_url(secrets, http.url_from.secret_key_ref)
+    text = (http.url or "").strip()
+    url = _parse(expand(text, values, _in_url)) if "$(RECUR_" in text else parse_url(text)
+    if url is None:
+        raise failed(
+            "InvalidURL", "spec.http.url is not an http or https URL once its variables are filled in"
+        )
+    return url
 
-    defaults = {"User-Agent": "recur", "Idempotency-Key": f'"{run_id}"'}
-    body = b""
-    if http.method.upper() == "HEAD":
-        pass  # libcurl sends no body with it, so none may be announced
-    elif http.json is not msgspec.UNSET:
-        body, defaults["Content-Type"] = (
-            msgspec.json.encode(expand_all(http.json, values)),
-            "application/json",
-        )
-    elif http.body is not None:
-        body, defaults["Content-Type"] = expand(http.body, values).encode(), "text/plain; charset=utf-8"
-    if url.userinfo:
-        defaults["Authorization"] = (
-            "Basic " + base64.b64encode(f"{url.username}:{url.password}".encode()).decode()
-        )
+
+def basic_authorization(user: str, password: str) -> str:
+    return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
+
+
+def build(
+    job: Job, http: Http, run: Run, secrets: Secrets, now: float, url: httpx.URL | None = None
+) -> httpx.Request:
+    """`url` is where a redirect or a poll leads. A token is not added here."""
+    values = variables(job, run)
+    run_id, method = values["RECUR_RUN_ID"], http.method.upper()
+    defaults = {"User-Agent": "recur"}
+    if url is None or method != "GET":  # With the key, a later GET might get the first answer replayed.
+        defaults["Idempotency-Key"] = f'"{run_id}"'
+    url = url or own_url(http, values, secrets)
+    body, content_type = _body(http, values) if method != "HEAD" else (b"", None)  # libcurl would send none
+    if content_type:
+        defaults["Content-Type"] = content_type
+    if http.auth and http.auth.basic:
+        pair = keys_of(http.auth.basic.secret_ref, BASIC_KEYS)
+        defaults["Authorization"] = basic_authorization(*(secret_line(secrets, ref) for ref in pair))
+    elif url.userinfo:
+        defaults["Authorization"] = basic_authorization(url.username, url.password)
     fixed = {
         "Recur-Run-Id": run_id,
         "Recur-Job": f"{job.namespace}/{job.name}",
@@ -99,17 +82,29 @@ def build(job: Job, http: Http, run: Run, secrets: Secrets, now: float) -> httpx
     headers = [
         (
             h.name,
-            _line(secrets, h.value_from.secret_key_ref)
+            secret_line(secrets, h.value_from.secret_key_ref)
             if h.value_from
             else expand(h.value or "", values).strip(),
         )
         for h in http.headers
-        if h.name.lower() not in fixed
+        # A body that Recur reads must come uncompressed.
+        if h.name.lower() not in fixed and not (h.name.lower() == "accept-encoding" and reads_body(http))
     ]
     given = {name.lower() for name, _ in headers}
     headers += [(name, value) for name, value in defaults.items() if name.lower() not in given]
     headers += fixed.items()
-    return httpx.Request(http.method.upper(), url, headers=httpx.Headers(headers, "utf-8"), content=body)
+    return httpx.Request(method, url, headers=httpx.Headers(headers, "utf-8"), content=body)
+
+
+def _body(http: Http, values: Mapping[str, str]) -> tuple[bytes, str | None]:
+    """The body and its content type."""
+    if http.json is not msgspec.UNSET:
+        return msgspec.json.encode(expand_all(http.json, values)), "application/json"
+    if http.form is not None:
+        return urlencode(expand_all(http.form, values)).encode(), "application/x-www-form-urlencoded"
+    if http.body is not None:
+        return expand(http.body, values).encode(), "text/plain; charset=utf-8"
+    return b"", None
 
 
 def _parse(text: str) -> httpx.URL | None:
@@ -123,20 +118,6 @@ def _parse(text: str) -> httpx.URL | None:
 
 
 _parse_cached = lru_cache(maxsize=20_000)(_parse)
-
-
-def _line(secrets: Secrets, ref: SecretKeyRef) -> str:
-    """A Secret's value as one line of text. Files and `echo` leave a line break at its end."""
-    try:
-        text = secret_value(secrets, ref).decode("utf-8-sig").strip()
-    except UnicodeDecodeError:
-        raise failed("SecretInvalid", f"Key {ref.key} of Secret {ref.name} is not UTF-8 text") from None
-    if _CONTROL.search(text):
-        raise failed(
-            "SecretInvalid",
-            f"Key {ref.key} of Secret {ref.name} has a line break or control character inside",
-        )
-    return text
 
 
 def _signature(secrets: Secrets, ref: SecretKeyRef, run_id: str, at: int, body: bytes) -> dict[str, str]:

@@ -27,7 +27,7 @@ class Target(NamedTuple):
     scheme: str
     host: str
     port: int
-    secret: bool  # The host comes from a Secret, so no message may name it.
+    alias: str | None  # what messages call the host, if its name may be a secret
 
 
 class Route(NamedTuple):
@@ -58,11 +58,11 @@ class Router:
         try:
             return await self._find(target, target.host, 0)
         except ApiError as error:
-            why = "" if target.secret else f": {error}"
+            why = "" if target.alias else f": {error}"
             raise deferred("ApiUnavailable", f"Cannot look up Services{why}") from None
 
     async def _find(self, target: Target, host: str, depth: int) -> Route:
-        shown = "the host in the Secret" if target.secret else host
+        shown = target.alias or host
         reachable = (target.namespace, *self._shared)
         named = service_named(host, target.namespace)
         name, _, namespace = host.partition(".")
@@ -119,7 +119,7 @@ class Router:
             if own := await self._of_services(found, reachable):
                 return Route(own)
             if proxy or not usable:  # A proxy might pick any of them.
-                where = "" if target.secret or host == str(found[0]) else f" ({found[0]})"
+                where = "" if target.alias or host == str(found[0]) else f" ({found[0]})"
                 remedy = "An administrator can open it with RECUR_ALLOW_NETWORKS or RECUR_SHARED_NAMESPACES"
                 raise failed(
                     "AddressRefused", f"Refused {shown}{where}: it is not a public address. {remedy}"

@@ -10,10 +10,13 @@ from recur.actions.base import Ended
 from recur.actions.http.connections import PoolKey, Pools
 from recur.actions.http.failures import CurlFailure, no_network, no_response, why_cut_short
 from recur.actions.http.route import Route
-from recur.actions.http.transfer import Transfer
+from recur.actions.http.transfer import SMALL_BODY, Transfer
+from recur.semaphores import KeyedSemaphore
 
 _BEFORE_NEXT_ADDRESS = 3  # seconds
 _MOST_NOT_REUSED = 10_000
+_NO_BODY = httpx.ByteStream(b"")
+_LARGE_BODIES = 8  # that one namespace may be reading into memory at a time
 
 
 class Delivery(NamedTuple):
@@ -23,6 +26,23 @@ class Delivery(NamedTuple):
     timeout: float
     keep: int  # bytes of the answer's body
     may_resend: bool  # If not, the request gets a new connection, which cannot be stale.
+    server_name: str | None = None  # for TLS, in place of the URL's host
+
+
+class Reply(NamedTuple):
+    """An answer as it came. It may hold the values of Secrets."""
+
+    status: int
+    lines: list[bytes]  # the status line and the headers
+    body: bytes  # as much as was to be kept
+    size: int  # of the whole body
+    cut_short: str | None  # why the body did not end
+    resent: bool  # the request was sent twice
+
+    def header(self, name: bytes) -> str | None:
+        fields = (line.partition(b":") for line in self.lines)
+        value = next((value for field, _, value in fields if field.strip().lower() == name), b"")
+        return value.strip().decode(errors="replace") or None
 
 
 class _StrayBytes(Ended):
@@ -32,14 +52,15 @@ class _StrayBytes(Ended):
 class CurlTransport(httpx.AsyncBaseTransport):
     """Sends requests with libcurl, without cookies, redirects or decompression.
 
-    It raises Ended if no final status comes. A response's stream holds the start of the body, and it has
-    headers unless it is a 2xx. In its extensions, `cut_short` says why the body did not end, and `resent`
-    whether the request was sent twice.
+    It raises Ended if no final status comes. A response has only its status, so that httpx does none of
+    those things either, and a `Reply` in `extensions["reply"]`. The timeout counts from a request's
+    `extensions["began"]`, which is set at its first send.
     """
 
     def __init__(self) -> None:
         self._pools = Pools()
         self._not_reused: dict[tuple[Route, bytes], None] = {}  # receivers that have sent stray bytes
+        self._large_bodies: KeyedSemaphore[str] = KeyedSemaphore(_LARGE_BODIES)
 
     async def aclose(self) -> None:
         await self._pools.close()
@@ -53,22 +74,29 @@ class CurlTransport(httpx.AsyncBaseTransport):
             raise no_network(error.errno or 0) from None
         transfer, receiver = pool.take(), (route, request.url.netloc)
         try:
-            transfer.load(request, delivery.keep)
+            is_large = delivery.keep > SMALL_BODY
+            room = self._large_bodies[request.extensions["target"].namespace] if is_large else None
+            transfer.load(request, delivery.server_name, delivery.keep, room)
             # An answer to HEAD that wrongly has a body would spoil the connection for the next request.
             new = not delivery.may_resend or request.method == "HEAD"
-            return await _exchange(transfer, delivery, route, new or receiver in self._not_reused)
+            reply = await _exchange(transfer, request, new or receiver in self._not_reused)
+            return httpx.Response(reply.status, stream=_NO_BODY, extensions={"reply": reply})
         except _StrayBytes as stray:
             self._not_reused[receiver] = None
             if len(self._not_reused) > _MOST_NOT_REUSED:
                 del self._not_reused[next(iter(self._not_reused))]
             raise Ended(stray.result) from None
         finally:
+            transfer.unload()
             pool.give_back(transfer)
 
 
-async def _exchange(transfer: Transfer, delivery: Delivery, route: Route, new: bool) -> httpx.Response:
-    deadline, resent = time.monotonic() + delivery.timeout, False
-    addresses: list[str | None] = [None] if route.proxy else list(route.addresses)
+async def _exchange(transfer: Transfer, request: httpx.Request, new: bool) -> Reply:
+    delivery, route = request.extensions["delivery"], request.extensions["route"]
+    deadline, resent = request.extensions.setdefault("began", time.monotonic()) + delivery.timeout, False
+    addresses: list[str | None] = list(route.addresses)
+    if route.proxy:  # The proxy must be asked for the host that was judged, and not for the server name.
+        addresses = [request.url.raw_host.decode() if delivery.server_name else None]
     unreached: list[Ended] = []
     while True:
         left = deadline - time.monotonic()
@@ -78,9 +106,9 @@ async def _exchange(transfer: Transfer, delivery: Delivery, route: Route, new: b
             info = transfer.curl.getinfo
             failure = CurlFailure(*error.args, info(pycurl.OS_ERRNO), info(pycurl.HTTP_CONNECTCODE))  # type: ignore[call-arg]
         else:
-            return _response(transfer, None, resent)
+            return _reply(transfer, None, resent)
         if transfer.status:
-            return _response(transfer, why_cut_short(failure), resent)
+            return _reply(transfer, why_cut_short(failure), resent)
         if transfer.met_dead_connection or (transfer.sends and not new and _may_be_stale(transfer, failure)):
             new = resent = True
             continue
@@ -101,12 +129,7 @@ def _may_be_stale(transfer: Transfer, failure: CurlFailure) -> bool:
     return broke and not transfer.lines and not transfer.curl.getinfo(pycurl.NUM_CONNECTS)
 
 
-def _response(transfer: Transfer, cut_short: str | None, resent: bool) -> httpx.Response:
-    status = transfer.status or 0
-    fields = (line.partition(b":") for line in transfer.lines[1:]) if status >= 300 else ()
-    return httpx.Response(
-        status,
-        headers=[(name.strip(), value.strip()) for name, colon, value in fields if colon] or None,
-        stream=httpx.ByteStream(transfer.body),
-        extensions={"cut_short": cut_short, "resent": resent},
+def _reply(transfer: Transfer, cut_short: str | None, resent: bool) -> Reply:
+    return Reply(
+        transfer.status or 0, transfer.lines, b"".join(transfer.chunks), transfer.size, cut_short, resent
     )

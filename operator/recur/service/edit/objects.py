@@ -12,7 +12,7 @@ from recur.service.patches import Object, merged
 
 def object_query(job: ParsedJob) -> tuple[str, str, str] | None:
     """The apiVersion, kind and label selector of the objects that a job creates, if it creates any."""
-    if job.spec.http is not None:
+    if not job.spec.creates:
         return None
     template = job.spec.resource.template if job.spec.resource else {"apiVersion": "batch/v1", "kind": "Job"}
     return template["apiVersion"], template["kind"], f"{api.SERIES_LABEL}={job.manifest['metadata']['uid']}"
