@@ -13,6 +13,8 @@ from recur.timing.zone import zone_names
 from recur.validation import parse_calendar, parse_spec
 
 URL = {"url": "http://reports"}
+CLIENT = {"tokenUrl": "https://login.example/token", "clientSecretRef": {"name": "partner", "key": "secret"}}
+TARGET = {"apiVersion": "apps/v1", "kind": "Deployment"}
 
 
 def refusal(cluster, spec, kind="RecurringJob"):
@@ -56,6 +58,16 @@ def daily(**fields):
         (daily(http=URL | {"timeout": "2h"}), "limit is 1h"),
         (daily(http=URL | {"body": "é" * 40000}), "64 KiB"),
         (daily(http=URL | {"headers": [{"name": "Recur-Job", "value": "x"}]}), "set by Recur"),
+        (daily(http=URL | {"auth": {}}), "exactly one of basic, oauth2, serviceAccountToken"),
+        (daily(http=URL | {"auth": {"serviceAccountToken": {}}}), "audience: Required"),
+        (daily(http=URL | {"auth": {"oauth2": CLIENT}}), "exactly one of clientId, clientIdFrom"),
+        (daily(http=URL | {"auth": {"oauth2": CLIENT | {"tokenUrl": "login"}}}), "must start with http"),
+        (daily(http=URL | {"form": {"a": "b"}, "body": "c"}), "at most one of body, json and form"),
+        (daily(http=URL | {"form": {"days": 30}}), "form.days"),
+        (daily(http=URL | {"expect": {}}), "set status, or path"),
+        (daily(http=URL | {"poll": {"interval": "5"}}), "not a duration"),
+        (daily(http=None, patch={"target": TARGET, "merge": {}}), "exactly one of name, selector"),
+        (daily(http=None, patch={"target": TARGET | {"selector": {}}, "merge": {}}), "every object"),
         (daily(timezone="UTC"), "unknown field"),
     ],
 )

@@ -3,13 +3,16 @@
 import os
 import pty
 import signal
+import ssl
 import subprocess
 import sys
 
 import psutil
+import trustme
 
+from e2e.harness.oauth import AuthorizationServer
 from e2e.harness.process import eventually
-from e2e.harness.receiver import Receiver
+from e2e.harness.receiver import Receiver, answer
 from e2e.harness.space import soon
 from e2e.harness.tools import ROOT
 from recur.api import RUN_REQUESTED_AT
@@ -22,11 +25,23 @@ def test_every_example_applies_and_runs(space, cluster, receiver):
     space.secret("chat-webhook", {"url": receiver.url})
     space.secret("billing-signing", {"key": "whsec_c2VjcmV0c2VjcmV0c2VjcmV0c2VjcmV0"})
     space.kubectl("create", "service", "clusterip", "web", "--tcp=8080")
-    for name in ("storefront", "billing", "flags"):
+    for name in ("storefront", "billing", "flags", "partner", "reports"):
         space.kubectl("create", "service", "externalname", name, f"--external-name=web.{space.name}.svc")
     address = space.kubectl("get", "service", "web", "-o=jsonpath={.spec.clusterIP}").stdout
     assert space.recur("validate", "-f", ROOT / "examples").returncode == 0
-    with Receiver(address, port=8080) as services:
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("reports.example.com").configure_cert(context)
+    space.secret("reports-ca", {"ca.crt": authority.cert_pem.bytes().decode()})
+    space.secret("partner", {"secret": "s3cret"})
+    space.secret("storefront-login", {"username": "me", "password": "pw"})
+    space.kubectl("create", "deployment", "web", "--image=web")
+    with Receiver(address, port=8080) as services, Receiver(address, context, 8443) as reports:
+        AuthorizationServer(services, {"recur": "s3cret"})
+        services.answers |= {
+            "/exports": answer(202, headers={"Location": "/exports/1", "Retry-After": "1"}),
+            "/exports/1": answer(json={"state": "done"}),
+            "/cleanup": answer(json={"ok": True}),
+        }
         space.kubectl("apply", "-f", ROOT / "examples")
         space.kubectl("wait", "--for=condition=Ready", "rj", "--all")
         space.kubectl("annotate", "rj", "--all", f"{RUN_REQUESTED_AT}={soon()}")
@@ -34,8 +49,9 @@ def test_every_example_applies_and_runs(space, cluster, receiver):
         names = [job["metadata"]["name"] for job in space.api.get(space.jobs).json()["items"]]
         for name in names:
             space.status(name, lastResult="Succeeded")
-    assert len(names) == 7
-    assert len({arrival.job for arrival in services.arrivals + receiver.arrivals}) == 5
+    assert len(names) == 13
+    arrivals = services.arrivals + receiver.arrivals + reports.arrivals
+    assert len({arrival.job for arrival in arrivals if arrival.path != "/token"}) == 8
     assert space.objects("/apis/example.com/v1/tasks")[0]["status"] == {"phase": "Open"}
 
 

@@ -84,17 +84,25 @@ def test_kustomize_follows_names_and_merges_headers_outside_a_job_template(tmp_p
         key = {"name": secret, "key": "a"}
         headers = [{"name": "Tier", "value": tier}, {"name": "Token", "valueFrom": {"secretKeyRef": key}}]
         http = {"urlFrom": {"secretKeyRef": key}, "signingSecretRef": key, "headers": headers}
+        account = {"serviceAccountName": f"{prefix}account"}
+        http["auth"] = {
+            "basic": {"secretRef": {"name": secret}},
+            "oauth2": {"clientIdFrom": {"secretKeyRef": key}, "clientSecretRef": key},
+            "serviceAccountToken": account,
+        }
         return {
+            "patch": account
+            | {"target": {"apiVersion": "apps/v1", "kind": "Deployment", "name": f"{prefix}web"}},
             "http": http | {"tls": {"caSecretRef": key, "clientCertSecretRef": {"name": secret}}},
             "calendars": [{"name": f"{prefix}holidays"}],
-            "resource": {"serviceAccountName": f"{prefix}account"},
+            "resource": account,
         }
 
     others = [manifest("recur.dev/v1", "Calendar", "holidays"), manifest("v1", "ServiceAccount", "account")]
     built = kustomize(
         tmp_path,
         "kustomize",
-        [job(**spec("secret", "", "test")), *others],
+        [job(**spec("secret", "", "test")), manifest("apps/v1", "Deployment", "web"), *others],
         namePrefix="prod-",
         secretGenerator=[{"name": "secret", "literals": ["a=b"]}],
         patches=[{"patch": json.dumps(job(http={"headers": [{"name": "Tier", "value": "prod"}]}))}],

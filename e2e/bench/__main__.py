@@ -5,6 +5,7 @@ import time
 from functools import partial
 
 from e2e.bench.bursts import burst, large, variants
+from e2e.bench.endpoints import polls, tokens
 from e2e.bench.jobs import jobs
 from e2e.bench.offline import offline
 from e2e.bench.report import Report
@@ -13,7 +14,7 @@ from e2e.bench.tenants import LOADS, tenants
 
 PARTS = {
     part.__name__: part
-    for part in (burst, variants, jobs, quiet, tenants, sustained, large, failover, offline)
+    for part in (burst, variants, tokens, polls, jobs, quiet, tenants, sustained, large, failover, offline)
 }
 ONE_LOAD = {f"tenants:{load.__name__}": partial(tenants, loads=[load]) for load in LOADS}
 

@@ -5,6 +5,7 @@ import re
 import ssl
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 import httpx
@@ -18,12 +19,30 @@ from recur.api.values import instant
 
 _OK = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
 _FAILED = b"HTTP/1.1 503 Service Unavailable\r\nContent-Length: 0\r\n\r\n"
+_ACCEPTED = b"HTTP/1.1 202 Accepted\r\nLocation: /work\r\nContent-Length: 0\r\n\r\n"
 _LENGTH = re.compile(rb"content-length: (\d+)", re.IGNORECASE)
-_heads = []
+_heads, _counts = [], Counter()
+
+
+def _with_json(value):
+    body = msgspec.json.encode(value)
+    return b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body)
+
+
+# Answers to requests that are only counted.
+_COUNTED = {
+    b"GET /work": _ACCEPTED,
+    b"POST /token": _with_json({"access_token": "t" * 800, "expires_in": 3600}),
+}
+_LARGE = _with_json({"ok": True, "rows": [{"id": n, "tags": ["a", "b"]} for n in range(35_000)]})
 
 
 class Sink:
-    """`/slow` answers after 100 ms, `/fail` with 503, `/hang` never, and any other path with 200 at once."""
+    """Answers 200 at once, but for these paths.
+
+    `/slow` takes 100 ms, `/fail` gives 503, `/hang` never answers, `/large` has 1 MB of JSON, `/token` a
+    token, and `/accept` starts work that never ends.
+    """
 
     def __init__(self, folder, destinations=20):
         ports = [free_port() for _ in range(destinations + 1)]
@@ -46,6 +65,10 @@ class Sink:
     def count(self):
         return self._client.get("/count").json()
 
+    def counted(self, request):
+        """How many polls ("GET /work") or requests for a token ("POST /token") have come."""
+        return self._client.get("/counted").json().get(request, 0)
+
     def take(self):
         """(arrival time, scheduled time, job, path) of each request since the last call."""
         return [(at, instant(due), job, path) for at, due, job, path in self._client.get("/take").json()]
@@ -62,12 +85,18 @@ class _Connection(asyncio.Protocol):
         if not found or (length and len(body) < int(length[1])):
             return
         self._buffer = b""
+        if (request := head[: head.find(b" HTTP/")]) in _COUNTED:
+            _counts[request.decode()] += 1
+            self._answer(_COUNTED[request])
+            return
         if head.startswith(b"GET"):
             self._report(head)
             return
         _heads.append((at, head))
         if head.startswith(b"POST /slow"):
             asyncio.get_running_loop().call_later(0.1, self._answer, _OK)
+        elif request in (b"POST /accept", b"POST /large"):
+            self._answer(_ACCEPTED if request == b"POST /accept" else _LARGE)
         elif not head.startswith(b"POST /hang"):
             self._answer(_FAILED if head.startswith(b"POST /fail") else _OK)
 
@@ -76,12 +105,11 @@ class _Connection(asyncio.Protocol):
             self._transport.write(answer)
 
     def _report(self, request):
-        answer = len(_heads)
+        answer = _counts if request.startswith(b"GET /counted") else len(_heads)
         if request.startswith(b"GET /take"):
             answer = [(at, *_fields(head.decode())) for at, head in _heads]
             _heads.clear()
-        body = msgspec.json.encode(answer)
-        self._answer(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body))
+        self._answer(_with_json(answer))
 
 
 def _fields(head):

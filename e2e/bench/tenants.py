@@ -114,7 +114,15 @@ def backfills(stage, scale):
     return f"{50 * scale:,} backfills of 9,000 runs each"
 
 
-LOADS = windows, edits, rules, templates, skips, merges, crowd, overload, backfills
+def answers(stage, scale):
+    http = {"url": f"{stage.sink.url}/large", "expect": {"path": ".ok", "succeeded": [True]}}
+    stage.create(stage.job(f"job-{n}", schedule="*/10 * * * * *", http=http) for n in range(100 * scale))
+    time.sleep(25)
+    stage.cluster.api.delete(stage.space.jobs, timeout=300).raise_for_status()
+    return f"{100 * scale:,} jobs that each check 1 MB of JSON every ten seconds"
+
+
+LOADS = windows, edits, rules, templates, skips, merges, crowd, overload, backfills, answers
 
 
 def tenants(report, size, loads=LOADS):

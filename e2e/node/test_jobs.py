@@ -1,8 +1,12 @@
-"""Jobs whose real pods cannot start, or fail."""
+"""Jobs whose real pods cannot start or fail, and patches that replace real pods."""
+
+import json
 
 from e2e.harness.process import eventually
 from e2e.harness.space import condition, job_template, soon
+from e2e.harness.tools import ROOT
 from e2e.node.images import PYTHON
+from recur.api import RUN_REQUESTED_AT
 
 
 def template(script="true", pod=None, **container):
@@ -84,3 +88,31 @@ def test_a_failed_job_names_its_container_exit_code_and_message_and_can_keep_its
         (record,) = eventually(lambda name=name: site.history(name))
         assert ("4999\n5000\n" in record.get("response", "")) == (name != "plain")
     assert len(log := site.history("kept")[0]["response"]) == 4096 and log.endswith("the disk is full\n")
+
+
+def test_patches_restart_a_deployment_and_scale_it_to_zero_and_back(site):
+    site.install("--set replicas=1")
+    shop = site.shop
+    pod = template("sleep 1000", {"restartPolicy": "Always", "terminationGracePeriodSeconds": 1})["spec"][
+        "template"
+    ]
+    spec = {
+        "selector": {"matchLabels": {"app": "web"}},
+        "template": pod | {"metadata": {"labels": {"app": "web"}}},
+    }
+    shop.apply({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec})
+    shop.kubectl("apply", "-f", ROOT / "examples/office-hours.yaml")
+
+    def pods(count, without=frozenset()):
+        def settled():
+            found = json.loads(shop.kubectl("get", "pods", "-l=app=web", "-o=json").stdout)["items"]
+            running = {p["metadata"]["name"] for p in found if p["status"]["phase"] == "Running"} - without
+            return [running] if len(running) == len(found) == count else None
+
+        return eventually(settled, 90, interval=0.5)[0]
+
+    before = pods(1)
+    for job, count in ("web-restart", 1), ("web-down", 0), ("web-up", 2):
+        shop.annotate(job, {RUN_REQUESTED_AT: soon()})
+        shop.status(job, runCount=1)
+        assert pods(count, without=before).isdisjoint(before)

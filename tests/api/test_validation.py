@@ -29,7 +29,7 @@ def parse(fields):
     ("fields", "message"),
     [
         ({"timezone": "UTC"}, "spec.timezone: .*did you mean timeZone"),
-        ({"http": None}, "exactly one of http, jobTemplate, resource; none"),
+        ({"http": None}, "exactly one of http, jobTemplate, resource, patch; none"),
         ({"concurrencyPolicy": "forbid"}, "did you mean Forbid"),
         ({"maxRuns": "3"}, "maxRuns: must be a whole number"),
         ({"priority": 2**60}, "priority: .*out of range"),
@@ -41,7 +41,7 @@ def parse(fields):
         ({"http": {"url": "http:///canary"}}, "url: has no valid host"),
         ({"http": URL | {"method": "PSOT"}}, "did you mean POST"),
         ({"http": URL | {"timeout": "61m"}}, "limit is 1h"),
-        ({"http": URL | {"body": "", "json": {}}}, "one of body and json"),
+        ({"http": URL | {"body": "", "json": {}}}, "body and json are set"),
         ({"http": URL | {"body": "é" * 40000}}, "80000 bytes"),
         ({"http": URL | {"json": ["x" * 70000]}}, "json: .*64 KiB"),
         (header("X-Token", "canary\nmore"), r"headers\[0\].value: has a line break"),

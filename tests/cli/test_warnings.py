@@ -68,3 +68,14 @@ def test_a_year_with_no_known_holidays_is_a_warning(country, warnings):
     done = validate(json.dumps(HEAD | {"kind": "Calendar", "spec": {"holidays": [{"country": country}]}}))
     assert done.exit_code == 0
     assert done.stderr.count(f"no holidays are known for {country} in 20") == warnings
+
+
+def test_a_patch_that_replaces_a_list_of_containers_is_a_warning():
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    merge = {"spec": {"template": {"spec": {"containers": [{"name": "main", "image": "web:2"}]}}}}
+    done = validate(
+        json.dumps(HEAD | {"spec": {"schedule": "@daily", "patch": {"target": target, "merge": merge}}})
+    )
+    assert (
+        done.exit_code == 0 and "merge.spec.template.spec.containers replaces the whole list" in done.stderr
+    )

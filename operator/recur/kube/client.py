@@ -16,6 +16,7 @@ import aiohttp
 import msgspec
 from kubernetes.aio.client import ApiClient, ApiException, Configuration
 
+from recur import api
 from recur.api.fields import API_VERSION_PATTERN
 from recur.kube.access import Access, SignInFailed
 from recur.kube.status import NO_DETAILS, Details, read_status
@@ -90,6 +91,11 @@ def path(api_version: str, plural: str, namespace: str | None = None, name: str 
         raise ApiError(422, f"{name!r} is not a name")
     root = "/apis/" if "/" in api_version else "/api/"
     return "/".join([root + api_version, *(quote(part, safe="") for part in parts if part)])
+
+
+def job_path(namespace: str, name: str | None = None) -> str:
+    """The path of a RecurringJob, or of all in a namespace."""
+    return path(api.API_VERSION, api.PLURAL, namespace, name)
 
 
 class Kube:

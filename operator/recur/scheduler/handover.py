@@ -1,8 +1,8 @@
 """The calls with which an install gives up a job that it no longer selects."""
 
-from recur import api, log
+from recur import log
 from recur.api.status import RecentRun
-from recur.kube.client import MERGE_PATCH, ApiError, Kube, path
+from recur.kube.client import MERGE_PATCH, ApiError, Kube, job_path
 from recur.model import State
 from recur.policy.ownership import RELEASED, Whereabouts, pack
 from recur.settings import Settings
@@ -17,7 +17,7 @@ async def locate(kube: Kube, state: State, settings: Settings) -> Whereabouts | 
     """
     in_scope = not settings.namespaces or state.namespace in settings.namespaces
     try:
-        where = path(api.API_VERSION, api.PLURAL, state.namespace, state.name)
+        where = job_path(state.namespace, state.name)
         found = await kube.request("GET", where)
     except ApiError as error:
         if error.retryable or (error.status == 403 and in_scope):
@@ -28,9 +28,7 @@ async def locate(kube: Kube, state: State, settings: Settings) -> Whereabouts | 
         return Whereabouts("Deleted")
     if in_scope:
         query = {"labelSelector": settings.label_selector, "fieldSelector": f"metadata.name={state.name}"}
-        if (await kube.request("GET", path(api.API_VERSION, api.PLURAL, state.namespace), params=query))[
-            "items"
-        ]:
+        if (await kube.request("GET", job_path(state.namespace), params=query))["items"]:
             return None
     if status.get("handover") or status.get("servedBy", state.served_by) != state.served_by:
         return RELEASED
@@ -47,7 +45,7 @@ async def release(
     """None if the job has changed since it was located, and so may be selected again."""
     status = {"servedBy": None, "wantedBy": None, "handover": pack(state, recent_runs), "message": _UNSERVED}
     patch = {"metadata": {"resourceVersion": resource_version}, "status": status | {"nextRunTime": None}}
-    where = path(api.API_VERSION, api.PLURAL, state.namespace, state.name)
+    where = job_path(state.namespace, state.name)
     try:
         await kube.request("PATCH", f"{where}/status", patch, content_type=MERGE_PATCH, metadata_only=True)
     except ApiError as error:

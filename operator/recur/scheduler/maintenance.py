@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from recur import api, events, log
+from recur import events, log
 from recur.actions.base import Ended
 from recur.actions.manifests import object_name
 from recur.actions.registry import Actions
 from recur.job import Job, asks_of
-from recur.kube.client import ApiError, path
+from recur.kube.client import ApiError, job_path
 from recur.messages import DryRunFinished, Located, Message
 from recur.model import State
 from recur.outbox.recent import recent_runs
@@ -65,7 +65,7 @@ class Maintenance:
 
     def expire(self, job: Job) -> None:
         async def make() -> None:
-            where = path(api.API_VERSION, api.PLURAL, job.namespace, job.name)
+            where = job_path(job.namespace, job.name)
             found = await self._kube.request("GET", where)
             metadata = found["metadata"]
             if (metadata["uid"], metadata["generation"], asks_of(found)) == (

@@ -10,10 +10,10 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
 from typing import NamedTuple
 
-from recur import api, events, log
+from recur import events, log
 from recur.api.values import stamp
 from recur.job import Job
-from recur.kube.client import JSON_PATCH, ApiError, path
+from recur.kube.client import JSON_PATCH, ApiError, job_path
 from recur.scheduler.parts import Parts
 from recur.scheduler.snapshot import Snapshots
 from recur.tasks import run_together
@@ -117,7 +117,7 @@ class Contest:
             {"op": "test", "path": "/status/wantedBy", "value": old.wanted_by},
             {"op": "add" if value else "remove", "path": f"/status/{field}", "value": value},
         ]
-        where = f"{path(api.API_VERSION, api.PLURAL, job.namespace, job.name)}/status"
+        where = f"{job_path(job.namespace, job.name)}/status"
         written = await self._kube.request("PATCH", where, patch, content_type=JSON_PATCH, timeout=_TIMEOUT)
         self._view.note_written(job.uid, old, written["status"], written["metadata"]["resourceVersion"])
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import msgspec
 
-from recur import api, log
+from recur import log
 from recur.api.status import RecentRun, Status
 from recur.events import post
 from recur.job import Job
-from recur.kube.client import JSON_PATCH, ApiError, path
+from recur.kube.client import JSON_PATCH, ApiError, job_path
 from recur.messages import StatusUnwritable
 from recur.model import State
 from recur.outbox.recent import in_outbox, newest, recent_runs
@@ -136,9 +136,7 @@ class StatusWriter(Observer):
         """The write that would name this install has failed, perhaps because another got there first."""
         try:
             async with self._reads:
-                found = await self._kube.request(
-                    "GET", path(api.API_VERSION, api.PLURAL, job.namespace, job.name)
-                )
+                found = await self._kube.request("GET", job_path(job.namespace, job.name))
             if "servedBy" not in found["status"]:
                 self._parts.queue.put(StatusUnwritable(job.namespace, job.uid))
         except ApiError as error:
@@ -165,7 +163,7 @@ class StatusWriter(Observer):
             {"op": "test", "path": "/status/handover", "value": old.handover},
             {"op": "add", "path": "/status", "value": status},
         ]
-        where = path(api.API_VERSION, api.PLURAL, job.namespace, job.name)
+        where = job_path(job.namespace, job.name)
         written = await self._kube.request(
             "PATCH", f"{where}/status", patch, content_type=JSON_PATCH, metadata_only=True
         )

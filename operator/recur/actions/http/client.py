@@ -41,7 +41,7 @@ class _NoCookies(httpx.Cookies):
 class Client(httpx.AsyncClient):
     """An httpx client on the guarded transport. It has no cookies, and reads no proxy settings itself."""
 
-    cookies = _NoCookies()  # type: ignore[assignment]
+    cookies = _NoCookies()  # type: ignore[override]
 
     def __init__(self, kube: Kube, settings: Settings) -> None:
         self.router = Router(kube, settings)

@@ -29,7 +29,9 @@ def resolve(base: httpx.URL, location: str | None) -> httpx.URL | None:
         url = parse_url(str(base.join(location)))
     except (httpx.InvalidURL, ValueError):
         return None
-    if url and base.userinfo and origin(url) == origin(base):
+    if url is None or b"%" in url.raw_host:  # httpx escapes what no host name can have.
+        return None
+    if base.userinfo and origin(url) == origin(base):
         return url.copy_with(userinfo=base.userinfo)
     return url
 

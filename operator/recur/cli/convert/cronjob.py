@@ -28,16 +28,13 @@ def _short_steps(kind: FieldKind, field: str) -> str:
     return re.sub(r"(?:[*?]|(\w+)(?:-\w+)?)/([0-9]{1,9})\b", first_only, field)
 
 
-def _timing(spec: Object, notes: list[str]) -> Object:
+def timing(spec: Object, notes: list[str]) -> Object:
     schedule, zone = spec.get("schedule"), spec.get("timeZone")
     if not isinstance(schedule, str):
         raise Invalid("spec.schedule", 'is required, as in "30 9 * * *"')
     if prefixed := re.fullmatch(r"\s*(?:CRON_)?TZ=(\S+)\s+(.*)", schedule):
         zone, schedule = prefixed.groups()
-    if (
-        len(fields := schedule.split()) == 5
-        and (short := list(map(_short_steps, KINDS[1:], fields))) != fields
-    ):
+    if len(parts := schedule.split()) == 5 and (short := list(map(_short_steps, KINDS[1:], parts))) != parts:
         notes.append(
             f'"{schedule}" has a step longer than its field, so it has always meant "{" ".join(short)}"'
         )
@@ -49,13 +46,13 @@ def _timing(spec: Object, notes: list[str]) -> Object:
         schedule, read = MANUAL, None
     if isinstance(read, int):
         notes.append("@every counts from the Unix epoch, not from the last run; startAt sets another start")
-    timing: Object = {"schedule": schedule} | ({"timeZone": zone} if zone else {})
+    fields: Object = {"schedule": schedule} | ({"timeZone": zone} if zone else {})
     if isinstance(read, Cron) and zone and zone not in _UTC and not read.elapsed:
-        timing["missingTimePolicy"] = "Skip"
+        fields["missingTimePolicy"] = "Skip"
         notes.append("a time that comes twice when clocks go back runs once, not twice")
     elif read is not None and not zone:
         notes.append("it has no timeZone and runs in UTC; set one if the controller manager used another")
-    return timing
+    return fields
 
 
 def _without_export_fields(value: Any) -> Any:
@@ -83,7 +80,7 @@ def converted(cronjob: Object) -> tuple[Object, list[str]]:
     if given.get("ownerReferences"):
         notes.append("another object owns the CronJob and may create it again; the RecurringJob has no owner")
     policy = spec.get("concurrencyPolicy")
-    changed = _timing(spec, notes) | {
+    changed = timing(spec, notes) | {
         "concurrencyPolicy": _POLICIES.get(str(policy), policy),
         "pauseAfterFailures": 0,
     }
