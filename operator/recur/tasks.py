@@ -3,9 +3,10 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable, Collection, Coroutine
-from typing import Any
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Coroutine
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 _LONGEST_STRETCH = 0.02  # seconds
 
 
@@ -61,3 +62,16 @@ async def run_together(*services: Coroutine[Any, Any, None]) -> None:
                 await cancel(tasks)
     for task in done:
         task.result()
+
+
+async def read_ahead(pages: AsyncIterator[T]) -> AsyncGenerator[T, None]:
+    """Asks for the next page before it yields one, so that the server works while the caller does."""
+    coming = asyncio.ensure_future(anext(pages, None))
+    try:
+        while (page := await coming) is not None:
+            coming = asyncio.ensure_future(anext(pages, None))
+            await asyncio.sleep(0.001)  # for the request to leave
+            yield page
+    finally:
+        if not coming.cancel() and not coming.cancelled():
+            coming.exception()  # nobody will ask for it

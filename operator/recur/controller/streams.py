@@ -16,6 +16,7 @@ import aiohttp
 from yarl import URL
 
 from recur.kube.client import ApiError, Kube, Object, path
+from recur.tasks import read_ahead
 
 NOTHING = {"fieldSelector": "metadata.name=-"}  # Within a namespace, it costs the server one lookup.
 _COLLECTION = re.compile(r"(?:/namespaces/([^/]+))?/([a-z]+)$")
@@ -116,7 +117,7 @@ class Streams:
     async def _objects(self, stream: Stream) -> AsyncIterator[Object]:
         kind = stream.kind
         collection = path(kind.api_version, kind.plural, stream.namespace)
-        async for page in self.kube.pages(collection, kind.labels, fields=kind.fields):
+        async for page in read_ahead(self.kube.pages(collection, kind.labels, fields=kind.fields)):
             stream.active_at, stream.listed_version = time.monotonic(), page["metadata"]["resourceVersion"]
             for item in page["items"]:
                 yield item

@@ -10,7 +10,7 @@ from recur.liveness import Liveness
 from recur.tasks import Alarm
 
 _RENEW_EVERY = 2
-_POLL_EVERY = 0.4
+_POLL_EVERY = 0.2
 _GOOD_FOR = 7  # well inside the time after which a standby takes the Lease
 _OUT_OF_TOUCH = 5
 

@@ -58,8 +58,10 @@ class Reconciler:
         for each in (*view.jobs.values(), *(running.job for running in self._executor.attempts())):
             self._entry(each.namespace, each.uid)
         yielder, planned = Yielder(parts.clock.monotonic), []
-        for uid, entry in list(self._entries.items()):
-            if found := self._survey(uid, entry):
+        for index, (uid, entry) in enumerate(list(self._entries.items())):
+            if index % 50 == 0:
+                facts = parts.facts(may_decide=True)
+            if found := self._survey(uid, entry, facts):
                 planned.append(found)
             await yielder.now_and_then()
         for job, decision in planned:
@@ -103,13 +105,13 @@ class Reconciler:
         self._parts.outbox.add_found(stored)
         return entry
 
-    def _survey(self, uid: str, entry: Entry) -> tuple[Job, Decision] | None:
+    def _survey(self, uid: str, entry: Entry, facts: Facts) -> tuple[Job, Decision] | None:
         """Plans a job without writing. What it would have written waits in the queue.
 
         Returns the plan if it must wait until every other job has been planned too.
         """
         self._sync(uid, entry)
-        job, facts = self._view.jobs.get(uid), self._parts.facts(may_decide=True)
+        job = self._view.jobs.get(uid)
         decision = (
             self._decide(uid, entry, job, facts) if job and not self._executor.attempts_of(uid) else None
         )
