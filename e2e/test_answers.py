@@ -129,13 +129,14 @@ def test_guarantee_11_each_redirect_passes_the_guard_and_there_are_five_at_most(
             "file": "file:///etc/hostname",
             "broken": "http://[",
             "none": "",
+            "punycode": "http://xn--a.com/",
         }
         receiver.answers |= {f"/{name}": to(location, 307) for name, location in bad.items()}
         runs = {
             p: space.fire(f"job-{p}", url=f"{receiver.url}/{p}", followRedirects=True)
             for p in ("0", "1", *bad)
         }
-    reasons = ["TooManyRedirects", "Succeeded", "AddressRefused", *["BadRedirect"] * 3]
+    reasons = ["TooManyRedirects", "Succeeded", "AddressRefused", *["BadRedirect"] * 4]
     assert [run["reason"] for run in runs.values()] == reasons
     assert runs["hidden"]["message"].startswith(f"After a redirect to {hidden.url}/x: Refused the redirect's")
     assert (len(receiver.of("job-0")), hidden.arrivals) == (6, [])

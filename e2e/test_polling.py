@@ -12,6 +12,7 @@ from e2e.harness.space import condition, from_secret, soon
 
 FAST = {"interval": "200ms"}
 STATE = FAST | {"path": ".state", "succeeded": ["done"], "failed": ["error"]}
+FOLLOW = {"poll": STATE, "followRedirects": True}
 
 
 def accepted(location, status=202, header="Location", **headers):
@@ -41,6 +42,9 @@ def test_each_way_in_which_polled_work_ends_and_none_sends_the_request_again(spa
             "Succeeded",
             "",
         ),
+        "result": (FOLLOW, [working, accepted("/csv", 303)], "Succeeded", ""),
+        "away": (FOLLOW, [accepted("http://127.0.0.9/", 307)], "HTTPStatus", "307 to a poll"),
+        "early": ({"poll": STATE, "expect": {"status": [200]}}, [state("done", 202)], "Succeeded", ""),
         "gateway": ({"poll": FAST}, [answer(503), answer(429), answer(500), answer(200)], "Succeeded", ""),
         "error": (
             {"poll": STATE},
@@ -50,7 +54,7 @@ def test_each_way_in_which_polled_work_ends_and_none_sends_the_request_again(spa
         ),
         "gone": ({"poll": FAST}, [working, answer(404)], "HTTPStatus", "404 to a poll"),
         "broken": ({"poll": FAST}, [answer(500)] * 3, "HTTPStatus", "500 to a poll"),
-        "page": ({"poll": STATE}, [answer(text="<html>")], "UnexpectedResponse", "poll.path cannot be read"),
+        "page": ({"poll": STATE}, [answer(text="<html>")], "UnexpectedResponse", ".state cannot be read"),
         "expect": (
             {"poll": FAST} | expect,
             [working, state("half")],
@@ -60,7 +64,7 @@ def test_each_way_in_which_polled_work_ends_and_none_sends_the_request_again(spa
     }
     for name, (http, replies, _, _) in cases.items():
         receiver.answers |= {f"/{name}": accepted(f"{name}/1"), f"/{name}/1": in_turn(*replies)}
-        http |= {"url": f"{receiver.url}/{name}", "json": {"n": 1}}
+        http = http | {"url": f"{receiver.url}/{name}", "json": {"n": 1}}
         space.create(name, runAt=soon(), retry={"initialDelay": "100ms"}, http=http)
     for name, (_, replies, reason, words) in cases.items():
         (run,) = space.status(name, phase="Completed")["recentRuns"]
@@ -83,6 +87,8 @@ def test_what_the_first_answer_says_decides_whether_and_where_to_poll(space, rec
             "failed": (state("error"), "OperationFailed", 0),
             "both": (accepted("/wrong", **{"Operation-Location": "/operation"}), "Succeeded", 1),
             "created": (accepted("/operation", 201, "Azure-AsyncOperation"), "Succeeded", 1),
+            "located": (accepted("/operation", 201), "Succeeded", 1),
+            "page": (answer(text="<html>"), "UnexpectedResponse", 0),
             "nowhere": (202, "PollLocationMissing", 0),
             "running": (state("running"), "PollLocationMissing", 0),
             "foreign": (accepted(f"{other.url}/operation"), "PollLocationRefused", 0),
@@ -92,6 +98,16 @@ def test_what_the_first_answer_says_decides_whether_and_where_to_poll(space, rec
             run = space.first_record(name, retry={}, http={"url": f"{receiver.url}/{name}", "poll": STATE})
             assert (run["reason"], len(polls(receiver, name))) == (reason, count), run
     assert other.arrivals == [] and f"{other.url}/operation, which is on another origin" in run["message"]
+
+
+def test_the_result_that_a_303_points_to_is_read_if_expect_names_a_field_of_it(space, receiver):
+    receiver.answers |= {
+        "/": accepted("/work"),
+        "/work": accepted("/result", 303),
+        "/result": answer(json={"ok": False}),
+    }
+    run = space.fire("job", url=receiver.url, expect={"path": ".ok", "succeeded": [True]}, **FOLLOW)
+    assert (run["reason"], ".ok is false" in run["message"]) == ("UnexpectedResponse", True)
 
 
 def test_polls_keep_to_retry_after_follow_a_new_location_and_end_at_their_timeout(space, receiver):
@@ -185,3 +201,18 @@ def test_after_a_restart_a_location_is_not_polled_on_a_host_that_an_edit_has_bro
         own.start()
         (run,) = space.status("job", phase="Completed")["recentRuns"]
     assert (run["outcome"], run["reason"], other.arrivals) == ("Cancelled", "SpecChanged", [])
+
+
+def test_a_run_stays_open_through_a_restart_while_its_job_is_invalid(own, receiver):
+    space, replica = own.space, own.start()
+    receiver.answers |= {"/": accepted("/work"), "/work": 202}
+    space.create("job", runAt=soon(), http={"url": receiver.url, "poll": FAST})
+    eventually(lambda: polls(receiver, "job"))
+    replica.stop(signal.SIGTERM)
+    space.edit("job", http={"poll": {"path": ".state"}})
+    own.start()
+    assert len(space.status("job", phase="Invalid")["active"]) == 1
+    receiver.answers["/work"] = 200
+    space.edit("job", http={"poll": {"path": None}})
+    space.status("job", runCount=1)
+    assert len(first_requests(receiver, "job")) == 1

@@ -43,7 +43,9 @@ class Server:
                 found = await self.tokens.get(Client("shop"))
             except Ended as ended:
                 found = ended.result.reason
-            return found, round(self.loop.time() - at, 1)
+            took = round(self.loop.time() - at, 1)
+            await asyncio.sleep(0.01)  # for a renewal to begin
+            return found, took
 
         return self.loop.run_until_complete(get())
 
@@ -117,3 +119,20 @@ def test_guarantee_6_no_stored_location_leads_to_another_origin(location):
     operation = replace(locations.to_operation(FIRST, {}, 0), location=location)
     url = locations.to_url(operation, FIRST, {})
     assert url is None or (url.netloc, url.raw_path[:1]) == (b"api.example", b"/")
+
+
+@pytest.mark.parametrize("echo", ["abc%2fdef%2bghi%3d", "abc/def%2Bghi%3D"])
+def test_guarantee_10_a_secret_in_a_location_is_found_however_it_is_encoded(echo):
+    assert (
+        locations.to_operation(FIRST.join(f"/x?k={echo}"), {"token": "abc/def+ghi="}, 0).location
+        == "/x?k={token encoded}"
+    )
+
+
+def test_one_receivers_401_takes_no_token_from_other_jobs():
+    server = Server()
+    old, _ = server.get(0)
+    server.down = True
+    with pytest.raises(Ended):
+        server.loop.run_until_complete(server.tokens.replace(Client("shop"), old))
+    assert server.get(5) == (old, 0)

@@ -37,6 +37,7 @@ TARGET = {"apiVersion": "apps/v1", "kind": "Deployment"}
         ({"expect": {"status": [99]}}, "out of range (200-599)"),
         ({"expect": {"path": ".ok", "succeeded": [True]}, "method": "HEAD"}, "needs a body"),
         ({"poll": {"path": ".a", "succeeded": [True], "failed": ["True"]}}, "is also in succeeded"),
+        ({"poll": {}, "expect": {"status": [202]}}, "a 202 is not the last"),
         ({"poll": {"interval": "0s"}}, "is no time at all"),
         ({"tls": {"serverName": "api.internal"}, "url": "http://reports"}, "is for an https URL"),
     ],

@@ -180,7 +180,7 @@ def _for_own_attempts(state: State, job: Job, planned: Plan, own: Container[str]
     for attempt in state.attempts:
         if attempt.token in planned.replace:
             effects.append(Cancel(attempt.token, REPLACED))
-        elif attempt.creates and attempt.token in own:
+        elif (attempt.creates or attempt.followed) and attempt.token in own:
             # A Job is replaced only if its run could start again at once, or if it is stuck anyway.
             may_restart = attempt.run.trigger != "Schedule" or attempt.run.series == state.series
             effects.append(ShowEdit(attempt.token, usable and (may_restart or bool(attempt.stuck))))

@@ -33,7 +33,7 @@ class Cancel(Effect, frozen=True):
 
 
 class ShowEdit(Effect, frozen=True):
-    """Give the job's latest spec to an attempt that follows an object."""
+    """Give the job's latest spec to an attempt that follows an object or polls."""
 
     token: str
     may_replace: bool  # its Job, if that has not started, by one from the latest template

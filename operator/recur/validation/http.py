@@ -145,6 +145,10 @@ def _answers(http: Http) -> None:
         if expect.path and http.method.upper() == "HEAD" and not http.poll:
             raise Invalid(f"{_FIELD}.expect.path", "needs a body, and the answer to HEAD has none")
     if poll := http.poll:
+        if expect and 202 in expect.status:
+            raise Invalid(
+                f"{_FIELD}.expect.status", "is for the last answer, and with poll a 202 is not the last"
+            )
         check_result_field(f"{_FIELD}.poll", poll.path, poll.succeeded, poll.failed)
         check_duration(f"{_FIELD}.poll.interval", poll.interval)
         check_duration(f"{_FIELD}.poll.timeout", poll.timeout)

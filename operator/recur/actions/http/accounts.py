@@ -1,10 +1,12 @@
 """Gets tokens of ServiceAccounts, for any audience but the API server's."""
 
+import asyncio
 from typing import NamedTuple
 
 from recur.actions.base import deferred, failed
 from recur.actions.http.tokens import Token
 from recur.kube.client import ApiError, Kube, Object, path
+from recur.semaphores import KeyedSemaphore
 
 _LIFETIME = 600  # seconds; the shortest that the API server gives
 
@@ -15,15 +17,24 @@ class AccountCredentials(NamedTuple):
     audience: str
 
 
-async def fetch_account_token(kube: Kube, credentials: AccountCredentials) -> Token:
-    """Raises Ended. A receiver could use a token that the API server accepts, so none such is made."""
-    # A request that names no audience is answered with all of the API server's own.
-    own = (await _request(kube, credentials, [], {"dryRun": "All"}))["spec"]["audiences"]
-    if credentials.audience in own:
-        problem = "is one that the API server accepts; give the receiver an audience of its own"
-        raise failed("AudienceRefused", f"spec.http.auth.serviceAccountToken.audience {problem}")
-    made = await _request(kube, credentials, [credentials.audience], {})
-    return Token(made["status"]["token"], made["spec"]["expirationSeconds"])
+class AccountTokens:
+    """Asks the API server for a few tokens at a time, so that no namespace can crowd it."""
+
+    def __init__(self, kube: Kube) -> None:
+        self._kube = kube
+        self._of_namespace: KeyedSemaphore[str] = KeyedSemaphore(4)
+        self._room = asyncio.Semaphore(32)
+
+    async def fetch(self, credentials: AccountCredentials) -> Token:
+        """Raises Ended. A receiver could use a token that the API server accepts, so none such is made."""
+        async with self._of_namespace[credentials.namespace], self._room:
+            # A request that names no audience is answered with all of the API server's own.
+            own = (await _request(self._kube, credentials, [], {"dryRun": "All"}))["spec"]["audiences"]
+            if credentials.audience in own:
+                problem = "is one that the API server accepts; give the receiver an audience of its own"
+                raise failed("AudienceRefused", f"spec.http.auth.serviceAccountToken.audience {problem}")
+            made = await _request(self._kube, credentials, [credentials.audience], {})
+        return Token(made["status"]["token"], made["spec"]["expirationSeconds"])
 
 
 async def _request(

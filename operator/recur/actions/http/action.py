@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from recur.actions.base import Action, Ended, Work, deferred
 from recur.actions.http import locations
-from recur.actions.http.accounts import AccountCredentials, fetch_account_token
+from recur.actions.http.accounts import AccountCredentials, AccountTokens
 from recur.actions.http.client import Client, target_of
 from recur.actions.http.exchange import Exchange, TokenCredentials, secret_values
 from recur.actions.http.oauth2 import TokenEndpoints, client_credentials
@@ -30,6 +30,7 @@ from recur.kube.secrets import NoSuchSecret, secret_cache
 from recur.model import Operation, Result, Run
 from recur.settings import Settings
 
+_WAIT_FOR_SPEC = 86400  # seconds
 _CANNOT_POLL = Result("Cancelled", "SpecChanged", "The spec no longer says how to poll the run's work")
 
 
@@ -39,7 +40,7 @@ class HttpAction(Action):
     name = "http"
 
     def __init__(self, kube: Kube, settings: Settings) -> None:
-        self._kube, self._secrets = kube, secret_cache(kube)
+        self._secrets, self._account_tokens = secret_cache(kube), AccountTokens(kube)
         self._client = Client(kube, settings)
         self._token_endpoints = TokenEndpoints(self._client)
         self._tokens = Tokens(self._fetch_token, time.monotonic)
@@ -101,7 +102,7 @@ class HttpAction(Action):
             exchange = Exchange(job, run, http, secrets, self._auth(job, http, secrets))
         reply = await exchange.send(self._client, work.may_send)
         answer = exchange.answer(reply)
-        if http.poll and is_accepted(answer, http.poll, _operation_location(reply) is not None):
+        if http.poll and is_accepted(answer, http.poll, _location(reply) is not None):
             return _operation(exchange, exchange.first.url, reply, answer)
         repeated = run.attempt > 1 or reply.resent
         result = judge(answer, http, repeated, spec.retry.on_status, time.time())
@@ -109,6 +110,11 @@ class HttpAction(Action):
 
     async def _poll(self, work: Work, operation: Operation) -> Result:
         job = work.job
+        while job.schedule is None and time.time() < work.attempt.running_since + _WAIT_FOR_SPEC:
+            if work.latest is job:  # The work goes on while an edit is invalid, so the run stays open.
+                work.follow(operation)
+                await asyncio.sleep(5)
+            job = work.latest
         http = job.spec.http if job.spec and job.schedule else None
         if http is None or http.poll is None:
             return _CANNOT_POLL
@@ -123,7 +129,12 @@ class HttpAction(Action):
         if url is None:
             return Progress(_CANNOT_POLL)
         exchange = Exchange(job, run, http, secrets, auth, url)
-        reply = await exchange.send(self._client)
+        try:
+            reply = await exchange.send(self._client)
+        except Ended as ended:
+            if exchange.was_accepted:
+                return Progress(ended.result)
+            raise
         answer, now = exchange.answer(reply), time.time()
         if result := judge_poll(answer, http, now):
             return Progress(result, retry_after(answer, now))
@@ -147,7 +158,7 @@ class HttpAction(Action):
 
     async def _fetch_token(self, credentials: TokenCredentials) -> Token:
         if isinstance(credentials, AccountCredentials):
-            return await fetch_account_token(self._kube, credentials)
+            return await self._account_tokens.fetch(credentials)
         return await self._token_endpoints.fetch(credentials)
 
     async def _read_secrets(self, namespace: str, http: Http) -> Secrets:
@@ -164,13 +175,15 @@ class HttpAction(Action):
         return secrets
 
 
-def _operation_location(reply: Reply) -> str | None:
-    return reply.header(b"operation-location") or reply.header(b"azure-asyncoperation")
+def _location(reply: Reply) -> str | None:
+    return next(
+        filter(None, map(reply.header, (b"operation-location", b"azure-asyncoperation", b"location"))), None
+    )
 
 
 def _operation(exchange: Exchange, first: httpx.URL, reply: Reply, answer: Answer) -> Operation | Result:
     """Where to poll the work that an answer has accepted, or why that cannot be done."""
-    location = _operation_location(reply) or reply.header(b"location")
+    location = _location(reply)
     url, accepted = locations.resolve(exchange.last.url, location), f"The receiver answered {reply.status}"
     if url is None:
         message = (

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable
+from urllib.parse import unquote
 
 import httpx
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ from recur.actions.http.connections import PoolKey
 from recur.actions.http.oauth2 import ClientCredentials
 from recur.actions.http.redact import LOOKAHEAD, redact
 from recur.actions.http.request import build, secret_url
-from recur.actions.http.response import KEPT, LONGEST_JSON, Answer, read_json, reads_body, shown_location
+from recur.actions.http.response import KEPT, LONGEST_JSON, Answer, reads_body, shown_location
 from recur.actions.http.secrets import BASIC_KEYS, Secrets, keys_of, secret_line, tls_material
 from recur.actions.http.tokens import BearerAuth
 from recur.actions.http.transport import Delivery, Reply
@@ -26,13 +27,25 @@ from recur.model import Run
 
 TokenCredentials = ClientCredentials | AccountCredentials
 _MOST_REDIRECTS = 5
-_URL_PART = re.compile(r"[^/?&=]+")
+_URL_PART, _HEADER_PART, _MOST_PARTS = re.compile(r"[^/?&=]+"), re.compile(r'[^\s;,="]+'), 64
 
 
 class Exchange:
     """It is built without I/O, so that a burst's requests can be made ready ahead of their instant."""
 
-    __slots__ = ("_auth", "_http", "_job", "_left_origin", "_run", "_secrets", "_spec", "first", "last")
+    __slots__ = (
+        "_auth",
+        "_http",
+        "_is_poll",
+        "_job",
+        "_left_origin",
+        "_run",
+        "_secrets",
+        "_spec",
+        "first",
+        "last",
+        "was_accepted",
+    )
 
     def __init__(
         self,
@@ -43,11 +56,12 @@ class Exchange:
         auth: BearerAuth[TokenCredentials] | None,
         url: httpx.URL | None = None,
     ) -> None:
-        """`url` takes the place of the spec's."""
+        """With `url`, it is a poll of that location."""
         assert job.spec is not None
         self._job, self._spec, self._run = job, job.spec, run
         self._http, self._secrets, self._auth = http, secrets, auth
-        self._left_origin = False
+        self._is_poll, self._left_origin = url is not None, False
+        self.was_accepted = False  # A redirect has led on to the work's result, so a retry would do it twice.
         self.first = self.last = self._request(http, url, "the host in the Secret" if http.url_from else None)
 
     async def send(self, client: Client, may_send: Callable[[], bool] | None = None) -> Reply:
@@ -64,8 +78,15 @@ class Exchange:
         return reply
 
     def _redirects(self, reply: Reply) -> bool:
-        expected = self._http.expect.status if self._http.expect else ()
-        return reply.status in locations.REDIRECTS and reply.status not in expected
+        expect = self._http.expect
+        if reply.status not in locations.REDIRECTS or (expect and reply.status in expect.status):
+            return False
+        if not self._is_poll or self.was_accepted:
+            return True
+        if reply.status == 303:  # The work is done, and its result is read only to be checked.
+            return bool(expect and expect.path)
+        url = locations.resolve(self.last.url, reply.header(b"location"))
+        return url is not None and locations.origin(url) == locations.origin(self.first.url)
 
     async def _follow(self, client: Client, http: Http, reply: Reply) -> tuple[Http, Reply]:
         url = locations.resolve(self.last.url, reply.header(b"location"))
@@ -73,11 +94,12 @@ class Exchange:
             problem = f"The receiver answered {reply.status} with no http or https URL to follow"
             raise self._failure("BadRedirect", problem, reply)
         same_origin = locations.origin(url) == locations.origin(self.last.url)
-        self._left_origin = self._left_origin or not same_origin
+        self._left_origin |= not same_origin
+        self.was_accepted |= locations.leads_to_result(reply.status, self.last.method)
         http = locations.redirected(http, reply.status, same_origin)
-        self.last = self._request(http, url, "the redirect's host")
-        self.last.extensions["began"] = self.first.extensions["began"]
         try:
+            self.last = self._request(http, url, "the redirect's host")
+            self.last.extensions["began"] = self.first.extensions["began"]
             return http, await client.ask(self.last, self._auth if http.auth else None)
         except Ended as ended:
             message = f"After a redirect{self._pointer(reply, ' to ')}: {ended.result.message}"
@@ -85,11 +107,6 @@ class Exchange:
             if self.was_accepted:
                 result = replace(result, outcome="Failed", transient=False)
             raise Ended(result) from None
-
-    @property
-    def was_accepted(self) -> bool:
-        """A redirect has led on to a GET, so the work may be done, and a retry could do it twice."""
-        return self.last.method != self.first.method
 
     def _request(self, http: Http, url: httpx.URL | None, alias: str | None) -> httpx.Request:
         secrets, spec = self._secrets, self._spec
@@ -103,13 +120,15 @@ class Exchange:
             authorities, identity, (*own, self._auth.credentials) if self._auth else own, and_system
         )
         keep = KEPT + LOOKAHEAD if spec.keep_output else KEPT
+        as_json = reads_body(http)
         request.extensions = {
             "target": target_of(self._job.namespace, url, alias),
             "delivery": Delivery(
                 pool,
                 seconds(http.timeout),
-                LONGEST_JSON if reads_body(http) else keep,
+                LONGEST_JSON if as_json else keep,
                 may_resend=spec.retry.max_attempts > 1,
+                as_json=as_json,
                 server_name=http.tls.server_name if http.tls and url.scheme == "https" else None,
             ),
         }
@@ -138,7 +157,8 @@ class Exchange:
             reply.cut_short,
             reply.header(b"retry-after"),
             self._pointer(reply) if 300 <= reply.status < 400 else None,
-            document=read_json(reply.body, reply.size) if reads_body(http) else None,
+            document=reply.document,
+            is_result=self.was_accepted,
             confidential=confidential,
             left_origin=self._left_origin,
         )
@@ -179,14 +199,14 @@ def secret_values(http: Http, secrets: Secrets, url: httpx.URL, token: str | Non
     """What a run's requests take from Secrets, by names that outlast a rotation. `url` is the job's own."""
     values = {"token": token} if token else {}
     for header in http.headers:
-        if header.value_from:  # The last word is the credential, as in "Bearer abc".
-            value = secret_line(secrets, header.value_from.secret_key_ref)
-            values[f"header {header.name.lower()}"] = value.rpartition(" ")[2]
+        if header.value_from:  # A part may be the credential, as in "Bearer abc" or "id=abc; a=b".
+            parts = _HEADER_PART.findall(secret_line(secrets, header.value_from.secret_key_ref))[:_MOST_PARTS]
+            values |= {f"header {header.name.lower()} {index}": part for index, part in enumerate(parts)}
     if http.auth and http.auth.basic:
         values |= {
             ref.key: secret_line(secrets, ref) for ref in keys_of(http.auth.basic.secret_ref, BASIC_KEYS)
         }
     if http.url_from:
-        parts = [*_URL_PART.findall(url.raw_path.decode()), url.username, url.password]
+        parts = [url.username, url.password, *map(unquote, _URL_PART.findall(url.raw_path.decode()))]
         values |= {f"url {index}": part for index, part in enumerate(parts)}
     return values

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from hashlib import blake2b
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import httpx
 from msgspec import UNSET
@@ -46,10 +46,14 @@ def as_get(http: Http) -> Http:
     return replace(http, method="GET", headers=headers, body=None, json=UNSET, form=None)
 
 
+def leads_to_result(status: int, method: str) -> bool:
+    """Unlike to a browser, a 301 does not: the work has not been done yet."""
+    return status == 303 or (status == 302 and method == "POST")
+
+
 def redirected(http: Http, status: int, same_origin: bool) -> Http:
-    """Unlike a browser, this keeps the method after a 301: the work has not been done yet."""
     method = http.method.upper()
-    if (status == 303 and method != "HEAD") or (status == 302 and method == "POST"):
+    if leads_to_result(status, method) and method != "HEAD":
         http = as_get(http)
     if same_origin:
         return http
@@ -61,10 +65,21 @@ def redirected(http: Http, status: int, same_origin: bool) -> Http:
 def to_operation(url: httpx.URL, secret_values: Mapping[str, str], wait: float) -> Operation:
     """A receiver may echo a Secret in the location. The value's name is stored in its place."""
     location = url.raw_path.decode().replace("{", "%7B").replace("}", "%7D")
-    names = {value: name for name, value in _spellings(secret_values).items() if value in location}
-    if names:
-        pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-        location = re.sub(pattern, lambda found: f"{{{names[found[0]]}}}", location)
+    decoded = unquote(location)
+    found = {
+        n: v
+        for n, v in secret_values.items()
+        if len(v) >= _SHORTEST_SECRET and (v in decoded or v in location)
+    }
+    if names := sorted(found, key=lambda name: -len(found[name])):
+
+        def placeholder(match: re.Match[str]) -> str:
+            name = names[(match.lastindex or 1) - 1]
+            return f"{{{name}}}" if match[0] == found[name] else f"{{{name} encoded}}"
+
+        location = re.sub(
+            "|".join(f"({_escaped_or_not(found[name])})" for name in names), placeholder, location
+        )
     return Operation(origin(url), location, wait)
 
 
@@ -80,6 +95,13 @@ def to_url(operation: Operation, first: httpx.URL, secret_values: Mapping[str, s
         return None
 
 
-def _spellings(secret_values: Mapping[str, str]) -> dict[str, str]:
-    long = {name: value for name, value in secret_values.items() if len(value) >= _SHORTEST_SECRET}
-    return long | {f"{name} encoded": quote(value, safe="") for name, value in long.items()}
+def _escaped_or_not(value: str) -> str:
+    """A pattern for the value, whichever of its signs a receiver has percent-encoded."""
+    return "".join(
+        sign if sign.isascii() and sign.isalnum() else f"(?:(?i:%{sign.encode().hex('%')})|{re.escape(sign)})"
+        for sign in value
+    )
+
+
+def _spellings(values: Mapping[str, str]) -> dict[str, str]:
+    return {**values, **{f"{name} encoded": quote(value, safe="") for name, value in values.items()}}

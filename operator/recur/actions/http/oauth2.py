@@ -10,7 +10,6 @@ from recur.actions.base import Ended, deferred, failed
 from recur.actions.http.client import Client, target_of
 from recur.actions.http.connections import PoolKey
 from recur.actions.http.request import basic_authorization, parse_url
-from recur.actions.http.response import read_json
 from recur.actions.http.secrets import Secrets, secret_line, tls_material
 from recur.actions.http.tokens import Token
 from recur.actions.http.transport import Delivery, Reply
@@ -99,7 +98,7 @@ def _request(credentials: ClientCredentials, in_header: bool) -> httpx.Request:
         form |= {"client_id": credentials.client_id, "client_secret": credentials.secret}
     # The job's own authorities may be meant for its receiver alone, so the system's count too.
     pool = PoolKey(credentials.authorities, credentials.identity, and_system=True)
-    delivery = Delivery(pool, _TIMEOUT, _LONGEST_ANSWER, may_resend=False)
+    delivery = Delivery(pool, _TIMEOUT, _LONGEST_ANSWER, may_resend=False, as_json=True)
     extensions = {"target": target_of(credentials.namespace, url), "delivery": delivery}
     return httpx.Request("POST", url, headers=headers, data=form, extensions=extensions)
 
@@ -126,8 +125,7 @@ def read_token(reply: Reply) -> Token:
 
 
 def _fields(reply: Reply) -> dict[str, object]:
-    found = read_json(reply.body, reply.size)
-    return found if isinstance(found, dict) else {}
+    return reply.document if isinstance(reply.document, dict) else {}
 
 
 def _error(reply: Reply) -> str | None:

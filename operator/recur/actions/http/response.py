@@ -39,6 +39,7 @@ class Answer(NamedTuple):
     retry_after: str | None = None
     location: str | None = None
     document: object = None  # the body as JSON, if the spec names a field of it
+    is_result: bool = False  # a 303 or the like led to it, so the work is over
     confidential: bool = False
     left_origin: bool = False  # a redirect led to it from another origin
 
@@ -61,14 +62,14 @@ def read_json(body: bytes, size: int) -> object:
         sys.setrecursionlimit(limit)
 
 
-def is_accepted(answer: Answer, poll: Poll, names_operation: bool) -> bool:
+def is_accepted(answer: Answer, poll: Poll, has_location: bool) -> bool:
     """Whether the first answer says that the work goes on. Some receivers say so with a 200 or a 201."""
     if answer.status == 202:
         return True
-    if not (200 <= answer.status < 300 and poll.path):
+    if answer.is_result or not (200 <= answer.status < 300 and poll.path):
         return False
     value = lookup(poll.path, answer.document)
-    return verdict(value, poll.succeeded, poll.failed) is None and (names_operation or value is not None)
+    return verdict(value, poll.succeeded, poll.failed) is None and (has_location or value is not None)
 
 
 def judge(answer: Answer, http: Http, repeated: bool, also_retry: Container[int], now: float) -> Result:
@@ -97,18 +98,21 @@ def judge_poll(answer: Answer, http: Http, now: float) -> Result | None:
     poll, status = http.poll or Poll(), answer.status
     if answer.cut_short and status < 300:
         return Result("Failed", "IncompleteResponse", f"Its answer {answer.cut_short}", transient=True)
-    if status == 303 and not (http.expect and http.expect.status):  # It points to the finished work's result.
-        return Result("Succeeded", "Succeeded", http_status=status)
-    if status < 300 and poll.path:
-        if isinstance(answer.document, Unreadable) and status != 202:
-            message = f" to a poll, but {answer.document.why}, so poll.path cannot be read"
-            return _failure(answer, "UnexpectedResponse", message)
-        if verdict(lookup(poll.path, answer.document), poll.succeeded, poll.failed) is None:
-            return None
-    elif status == 202:
+    if answer.is_result:
+        result = replace(judge(answer, http, False, (), now), transient=False)
+    elif status == 303 and not http.expect:  # It points to the finished work's result.
+        result = _judge_body(answer, http)
+    elif _is_undecided(answer, poll):
         return None
-    result = judge(answer, http, False, (), now)
+    else:  # A 202 that poll.path has decided is not for expect.status to judge.
+        result = _judge_body(answer, http) if status == 202 else judge(answer, http, False, (), now)
     return replace(result, message=result.message.replace(f" {status}", f" {status} to a poll", 1))
+
+
+def _is_undecided(answer: Answer, poll: Poll) -> bool:
+    if answer.status >= 300 or not poll.path or isinstance(answer.document, Unreadable):
+        return answer.status == 202
+    return verdict(lookup(poll.path, answer.document), poll.succeeded, poll.failed) is None
 
 
 def standing(answer: Answer, http: Http) -> str:
@@ -122,24 +126,25 @@ def _judge_body(answer: Answer, http: Http) -> Result:
     if answer.cut_short:  # The work has begun, so a retry could do it twice.
         message = f", but the answer {answer.cut_short}. Its work may be unfinished"
         return _failure(answer, "IncompleteResponse", message)
-    if poll and poll.path:
+    if poll and poll.path and not answer.is_result:
         value = lookup(poll.path, answer.document)
-        if (
-            verdict(value, poll.succeeded, poll.failed) is False
-        ):  # The spec has the value, so it is no secret.
+        succeeded = verdict(value, poll.succeeded, poll.failed)
+        if succeeded is False:  # The spec has the value, so it is no secret.
             return _failure(answer, "OperationFailed", f", and {poll.path} is {as_text(value)[:80]}")
-    if expect and expect.path:
-        if isinstance(answer.document, Unreadable):
-            message = f", but {answer.document.why}, so expect.path cannot be read"
-            return _failure(answer, "UnexpectedResponse", message)
-        if not verdict(lookup(expect.path, answer.document), expect.succeeded, ()):
-            wanted = ", ".join(map(as_text, expect.succeeded))[:200]
-            message = f", but {_describe(answer, expect.path)}; expect.succeeded has {wanted}"
-            return _failure(answer, "UnexpectedResponse", message)
+        if succeeded is None and answer.status < 300:
+            return _failure(
+                answer, "UnexpectedResponse", f", but {_describe(answer, poll.path)}; see poll.path"
+            )
+    if expect and expect.path and not verdict(lookup(expect.path, answer.document), expect.succeeded, ()):
+        wanted = ", ".join(map(as_text, expect.succeeded))[:200]
+        message = f", but {_describe(answer, expect.path)}; expect.succeeded has {wanted}"
+        return _failure(answer, "UnexpectedResponse", message)
     return Result("Succeeded", "Succeeded", http_status=answer.status)
 
 
 def _describe(answer: Answer, path: str) -> str:
+    if isinstance(answer.document, Unreadable):
+        return f"{answer.document.why}, so {path} cannot be read"
     value = lookup(path, answer.document)
     if value is None:
         return f"it has no {path}"

@@ -78,24 +78,29 @@ class Tokens(Generic[C]):
 
     async def get(self, credentials: C) -> str:
         """A token that is still good is used while its renewal is under way or fails. Raises Ended."""
-        entry, now = self.warm(credentials), self._monotonic()
-        if now < entry.use_until:
-            return entry.token
-        if entry.request and now < entry.wait_until:
-            await asyncio.wait([entry.request], timeout=entry.wait_until - now)
-        if entry.failure or entry.request or not entry.token:
-            raise Ended(entry.failure or _SLOW)
-        return entry.token
+        entry = self.warm(credentials)
+        return entry.token if self._monotonic() < entry.use_until else await self._next_token(entry)
 
     async def replace(self, credentials: C, refused: str) -> str | None:
-        """A token in place of one that met a 401. None if that one had itself only just replaced another."""
+        """A token in place of one that met a 401. None if that one had itself only just replaced another.
+
+        Until the new one has come, other callers keep the old, which their receivers may well accept.
+        """
         entry, now = self._entry(credentials), self._monotonic()
-        if entry.token == refused:
+        if entry.token != refused:
+            return await self.get(credentials)
+        if not (entry.request or entry.failure):
             if now - entry.replaced_at < _BETWEEN_REQUESTS:
                 return None
-            entry.token, entry.replaced_at = "", now
-            entry.renew_at = entry.use_until = float("-inf")
-        return await self.get(credentials)
+            entry.replaced_at = entry.renew_at = now
+        return await self._next_token(self.warm(credentials))
+
+    async def _next_token(self, entry: _Entry) -> str:
+        if entry.request and (patience := entry.wait_until - self._monotonic()) > 0:
+            await asyncio.wait([entry.request], timeout=patience)
+        if entry.failure or entry.request:
+            raise Ended(entry.failure or _SLOW)
+        return entry.token
 
     def _entry(self, credentials: C) -> _Entry:
         entries = self._entries.get(credentials.namespace)

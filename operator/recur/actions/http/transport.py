@@ -1,5 +1,6 @@
 """An httpx transport on libcurl, which takes the same sloppy answers as curl does."""
 
+import asyncio
 import time
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import pycurl
 from recur.actions.base import Ended
 from recur.actions.http.connections import PoolKey, Pools
 from recur.actions.http.failures import CurlFailure, no_network, no_response, why_cut_short
+from recur.actions.http.response import read_json
 from recur.actions.http.route import Route
 from recur.actions.http.transfer import SMALL_BODY, Transfer
 from recur.semaphores import KeyedSemaphore
@@ -27,6 +29,7 @@ class Delivery(NamedTuple):
     keep: int  # bytes of the answer's body
     may_resend: bool  # If not, the request gets a new connection, which cannot be stale.
     server_name: str | None = None  # for TLS, in place of the URL's host
+    as_json: bool = False  # whether to read the body
 
 
 class Reply(NamedTuple):
@@ -38,6 +41,7 @@ class Reply(NamedTuple):
     size: int  # of the whole body
     cut_short: str | None  # why the body did not end
     resent: bool  # the request was sent twice
+    document: object = None  # the body as JSON, or Unreadable
 
     def header(self, name: bytes) -> str | None:
         fields = (line.partition(b":") for line in self.lines)
@@ -61,6 +65,7 @@ class CurlTransport(httpx.AsyncBaseTransport):
         self._pools = Pools()
         self._not_reused: dict[tuple[Route, bytes], None] = {}  # receivers that have sent stray bytes
         self._large_bodies: KeyedSemaphore[str] = KeyedSemaphore(_LARGE_BODIES)
+        self._reading, self._rested_at = asyncio.Lock(), 0.0
 
     async def aclose(self) -> None:
         await self._pools.close()
@@ -74,12 +79,13 @@ class CurlTransport(httpx.AsyncBaseTransport):
             raise no_network(error.errno or 0) from None
         transfer, receiver = pool.take(), (route, request.url.netloc)
         try:
-            is_large = delivery.keep > SMALL_BODY
-            room = self._large_bodies[request.extensions["target"].namespace] if is_large else None
+            room = self._large_bodies[request.extensions["target"].namespace] if delivery.as_json else None
             transfer.load(request, delivery.server_name, delivery.keep, room)
             # An answer to HEAD that wrongly has a body would spoil the connection for the next request.
             new = not delivery.may_resend or request.method == "HEAD"
             reply = await _exchange(transfer, request, new or receiver in self._not_reused)
+            if delivery.as_json:
+                reply = reply._replace(document=await self._read_json(reply))
             return httpx.Response(reply.status, stream=_NO_BODY, extensions={"reply": reply})
         except _StrayBytes as stray:
             self._not_reused[receiver] = None
@@ -89,6 +95,17 @@ class CurlTransport(httpx.AsyncBaseTransport):
         finally:
             transfer.unload()
             pool.give_back(transfer)
+
+    async def _read_json(self, reply: Reply) -> object:
+        """A large body takes tens of milliseconds, so they are read singly, and in a fifth of the time."""
+        if reply.size <= SMALL_BODY:
+            return read_json(reply.body, reply.size)
+        async with self._reading:
+            await asyncio.sleep(self._rested_at - time.monotonic())
+            began = time.monotonic()
+            document = read_json(reply.body, reply.size)
+            self._rested_at = began + 5 * (time.monotonic() - began)
+            return document
 
 
 async def _exchange(transfer: Transfer, request: httpx.Request, new: bool) -> Reply:
