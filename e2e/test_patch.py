@@ -41,7 +41,8 @@ def test_a_selector_patches_what_it_matches_in_the_jobs_namespace_only(space, cl
     space.kubectl("annotate", "configmap", "a", "old=1")
     selector = {"matchExpressions": [{"key": "tier", "operator": "In", "values": ["web", "api"]}]}
     merge = {"data": {"job": "$(RECUR_JOB_NAME)"}, "metadata": {"annotations": {"old": None}}}
-    space.create("job", runAt=soon(), patch={"target": MAP | {"selector": selector}, "merge": merge})
+    job = space.manifest("job", runAt=soon(), patch={"target": MAP | {"selector": selector}, "merge": merge})
+    space.kubectl("apply", "--server-side", "-f", "-", input=job)
     assert "may not list configmaps" in space.status("job", lastResult="Forbidden")["message"]
     space.grant(["list", "patch"], "", "configmaps")
     assert space.status("job", runCount=1)["recentRuns"][0]["message"] == "Patched ConfigMap a, b"

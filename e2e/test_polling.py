@@ -190,12 +190,18 @@ def test_a_polled_run_survives_a_crash_and_a_restart_and_holds_forbid_and_its_ke
     assert len({a.run_id for a in sent("export")}) == len(sent("export"))
 
 
-def test_after_a_restart_a_location_is_not_polled_on_a_host_that_an_edit_has_brought(own, receiver):
+def left_open(own, receiver):
+    """Has a run polled, and stops the only replica."""
     space, replica = own.space, own.start()
     receiver.answers |= {"/": accepted("/work"), "/work": 202}
     space.create("job", runAt=soon(), http={"url": receiver.url, "poll": FAST})
     eventually(lambda: polls(receiver, "job"))
     replica.stop(signal.SIGTERM)
+    return space
+
+
+def test_after_a_restart_a_location_is_not_polled_on_a_host_that_an_edit_has_brought(own, receiver):
+    space = left_open(own, receiver)
     with Receiver() as other:
         space.edit("job", http={"url": other.url})
         own.start()
@@ -204,11 +210,7 @@ def test_after_a_restart_a_location_is_not_polled_on_a_host_that_an_edit_has_bro
 
 
 def test_a_run_stays_open_through_a_restart_while_its_job_is_invalid(own, receiver):
-    space, replica = own.space, own.start()
-    receiver.answers |= {"/": accepted("/work"), "/work": 202}
-    space.create("job", runAt=soon(), http={"url": receiver.url, "poll": FAST})
-    eventually(lambda: polls(receiver, "job"))
-    replica.stop(signal.SIGTERM)
+    space = left_open(own, receiver)
     space.edit("job", http={"poll": {"path": ".state"}})
     own.start()
     assert len(space.status("job", phase="Invalid")["active"]) == 1

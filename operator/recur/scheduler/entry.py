@@ -1,5 +1,7 @@
 """What the reconciler holds for one job. Nothing else reads or changes it."""
 
+from typing import Literal
+
 from msgspec.structs import replace
 
 from recur.api.status import Status
@@ -31,7 +33,7 @@ class Entry:
         self.rev: str | None = None  # what the next write expects to find
         self.lost = False  # MongoDB has lost the state, so `state` is from memory or from status
         self.deferred: list[Message] | None = None  # while a write is under way, what has come meanwhile
-        self.dry_run: tuple[int, Problem | bool] | None = None  # a generation, and the verdict on it
+        self.dry_run: tuple[int, Problem | Literal[True]] | None = None  # a generation, and the verdict on it
         self.whereabouts: Whereabouts | None = None
         self.status_unwritable = False
 
