@@ -359,3 +359,11 @@ def test_a_run_ends_with_one_final_record_also_when_the_next_occurrence_replaces
     world.run(60, TRANSIENT)
     world.step(seen_again, claim=False)
     assert [(record.reason, record.final) for record in world.history.values()] == ends
+
+
+def test_guarantee_4_a_second_edit_within_a_second_that_is_seen_late_loses_nothing_in_silence():
+    world = World(schedule="@daily")
+    world.edit(10, priority=1)
+    world.edit(10, seen=25, schedule="*/5 * * * * *")
+    assert world.skipped() == [("TimingChanged", 15, None)]
+    assert (world.run(26), world.run(30)) == (None, 30)

@@ -92,9 +92,12 @@ class _Job:
         )
 
     def until_cut_off(self, sent):
-        """A replaced request ends when its connection is closed, which a busy receiver notices later."""
+        """A replaced request ends when its connection is closed, which a busy receiver notices later.
+
+        Polled work ends, for its key, when its job is deleted.
+        """
         record = self.outcomes.get((sent.run_id, sent.attempt), {})
-        if record.get("outcome") != "Replaced":
+        if record.get("reason") not in ("Replaced", "Deleted"):
             return sent
         return sent._replace(ended=min(sent.ended, record["completionTime"].timestamp()))
 

@@ -9,6 +9,8 @@ from recur.policy.origins import include_dropped, record_overtaken, remember_unm
 from recur.policy.requests import cancel_ranges, is_new
 from recur.timing import Schedule
 
+_SAME_SECOND_DOUBT = 120  # seconds; longer than a change of leader takes
+
 
 def mirror(draft: Draft, job: Job) -> None:
     state = draft.state
@@ -113,7 +115,17 @@ def _new_timing(draft: Draft, job: Job, schedule: Schedule, at: float) -> None:
     if first is not None and first < state.cursor:  # going back for them could repeat one that both have
         message = "The old timing was still running, because the edit had not reached the operator"
         draft.record("Skipped", "TimingChanged", first, message=message, last_scheduled=state.cursor - 1)
+    if job.edited < at < job.edited + _SAME_SECOND_DOUBT and not (schedule.one_shot or job.suspended):
+        _record_undated(draft, schedule, max(job.edited, state.cursor), at)
     _go_on_from(draft, schedule, at)
+
+
+def _record_undated(draft: Draft, schedule: Schedule, earliest: float, at: float) -> None:
+    """An edit in the same second as the one before it looks like one that left no time of its own."""
+    first = schedule.next_after(earliest)
+    if first is not None and first <= at:
+        message = "The edit that gave the job new timing has no exact time, and may have come after these"
+        draft.record("Skipped", "TimingChanged", first, message=message, last_scheduled=int(at))
 
 
 def _resume(draft: Draft, job: Job, at: float) -> None:
