@@ -1,10 +1,13 @@
 """The one way out: every request, for a run, a token, a redirect or a poll, passes the address guard here."""
 
+from typing import Any
+
 import httpx
 
 from recur.actions.base import Ended
 from recur.actions.http import mesh
 from recur.actions.http.route import Router, Target
+from recur.actions.http.tokens import BearerAuth
 from recur.actions.http.transport import CurlTransport, Reply
 from recur.kube.client import Kube
 from recur.model import UNSENT
@@ -48,12 +51,12 @@ class Client(httpx.AsyncClient):
         self._guarded = _GuardedTransport(self.router, settings.mesh)
         super().__init__(transport=self._guarded, trust_env=False, timeout=None)
 
-    async def ask(self, request: httpx.Request, auth: httpx.Auth | None = None) -> Reply:
-        """Raises Ended if no answer comes. A request with no auth flow skips the client's work, for speed."""
-        sending = (
-            self.send(request, auth=auth, stream=True)
-            if auth
-            else self._guarded.handle_async_request(request)
-        )
-        reply: Reply = (await sending).extensions.pop("reply")
+    async def ask(self, request: httpx.Request, auth: BearerAuth[Any] | None = None) -> Reply:
+        """Raises Ended if no answer comes. `send` slows a burst, so only a wait for a token uses it."""
+        response = None
+        if auth is None or auth.add_if_at_hand(request):
+            response = await self._guarded.handle_async_request(request)
+        if response is None or (auth and await auth.may_try_again(response)):
+            response = await self.send(request, auth=auth, stream=True)
+        reply: Reply = response.extensions.pop("reply")
         return reply

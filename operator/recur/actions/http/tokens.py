@@ -78,8 +78,12 @@ class Tokens(Generic[C]):
 
     async def get(self, credentials: C) -> str:
         """A token that is still good is used while its renewal is under way or fails. Raises Ended."""
+        return self.peek(credentials) or await self._next_token(self._entry(credentials))
+
+    def peek(self, credentials: C) -> str | None:
+        """The token if it is at hand. If not, it is sent for."""
         entry = self.warm(credentials)
-        return entry.token if self._monotonic() < entry.use_until else await self._next_token(entry)
+        return entry.token if self._monotonic() < entry.use_until else None
 
     async def replace(self, credentials: C, refused: str) -> str | None:
         """A token in place of one that met a 401. None if that one had itself only just replaced another.
@@ -147,14 +151,25 @@ class BearerAuth(httpx.Auth, Generic[C]):
     def __init__(self, tokens: Tokens[C], credentials: C) -> None:
         self.tokens, self.credentials = tokens, credentials
         self.sent: list[str] = []
+        self._was_refused = False
 
     async def async_auth_flow(self, request: httpx.Request) -> AsyncGenerator[httpx.Request, httpx.Response]:
-        token = await self.tokens.get(self.credentials)
-        response = yield self._with_token(request, token)
-        if response.status_code == 401 and (fresh := await self.tokens.replace(self.credentials, token)):
-            yield self._with_token(request, fresh)
+        while True:
+            self._add(request, await self.tokens.get(self.credentials))
+            if not await self.may_try_again((yield request)):
+                return
 
-    def _with_token(self, request: httpx.Request, token: str) -> httpx.Request:
+    def add_if_at_hand(self, request: httpx.Request) -> bool:
+        if token := self.tokens.peek(self.credentials):
+            self._add(request, token)
+        return token is not None
+
+    async def may_try_again(self, response: httpx.Response) -> bool:
+        if response.status_code != 401 or self._was_refused:
+            return False
+        self._was_refused = True
+        return await self.tokens.replace(self.credentials, self.sent[-1]) is not None
+
+    def _add(self, request: httpx.Request, token: str) -> None:
         self.sent.append(token)
         request.headers["Authorization"] = f"Bearer {token}"
-        return request
