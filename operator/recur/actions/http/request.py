@@ -111,7 +111,8 @@ def _parse(text: str) -> httpx.URL | None:
     try:
         url = httpx.URL(text)
         port = 80 if url.port is None else url.port
-        usable = url.scheme in ("http", "https") and url.host and 0 < port < 65536
+        # httpx checks a host only when it is read, and does so differently for each of its two spellings.
+        usable = url.scheme in ("http", "https") and url.raw_host and url.host and 0 < port < 65536
     except (httpx.InvalidURL, ValueError):
         return None
     return url if usable else None
