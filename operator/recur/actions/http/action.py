@@ -7,7 +7,6 @@ from functools import lru_cache, partial
 
 import httpx
 import msgspec
-from msgspec.structs import replace
 
 from recur.actions.base import Action, Ended, Work, deferred
 from recur.actions.http import locations
@@ -105,8 +104,7 @@ class HttpAction(Action):
         if http.poll and is_accepted(answer, http.poll, _location(reply) is not None):
             return _operation(exchange, exchange.first.url, reply, answer)
         repeated = run.attempt > 1 or reply.resent
-        result = judge(answer, http, repeated, spec.retry.on_status, time.time())
-        return replace(result, transient=False) if result.transient and exchange.was_accepted else result
+        return judge(answer, http, repeated, spec.retry.on_status, time.time())
 
     async def _poll(self, work: Work, operation: Operation) -> Result:
         job = work.job

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import httpx
 from msgspec.structs import replace
 
-from recur.actions.base import Ended, failed
+from recur.actions.base import Ended
 from recur.actions.http import locations
 from recur.actions.http.accounts import AccountCredentials
 from recur.actions.http.client import Client, target_of
@@ -23,7 +23,7 @@ from recur.actions.http.transport import Delivery, Reply
 from recur.api.http import Http
 from recur.api.values import seconds
 from recur.job import Job
-from recur.model import Run
+from recur.model import Result, Run
 
 TokenCredentials = ClientCredentials | AccountCredentials
 _MOST_REDIRECTS = 5
@@ -180,8 +180,8 @@ class Exchange:
         return prefix + shown if shown else ""
 
     def _failure(self, reason: str, message: str, reply: Reply) -> Ended:
-        ended = failed(reason, message + self._pointer(reply, ", and pointed to ") + "; check spec.http.url")
-        return Ended(replace(ended.result, http_status=reply.status))
+        message += self._pointer(reply, ", and pointed to ") + "; check spec.http.url"
+        return Ended(Result("Failed", reason, message, http_status=reply.status))
 
     def _sent(self) -> list[bytes]:
         sent = self._credentials(self.first, self._http)

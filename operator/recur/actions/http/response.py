@@ -90,6 +90,7 @@ def judge(answer: Answer, http: Http, repeated: bool, also_retry: Container[int]
         listed = ", ".join(map(str, expect.status[:10]))
         return _failure(answer, "UnexpectedResponse", f"{message}, but expect.status has {listed}")
     not_before = now + retry_after(answer, now) if answer.retry_after else 0
+    transient = transient and not answer.is_result  # The work is done, so a retry would do it twice.
     return replace(_failure(answer, "HTTPStatus", message), transient=transient, not_before=not_before)
 
 
@@ -99,7 +100,7 @@ def judge_poll(answer: Answer, http: Http, now: float) -> Result | None:
     if answer.cut_short and status < 300:
         return Result("Failed", "IncompleteResponse", f"Its answer {answer.cut_short}", transient=True)
     if answer.is_result:
-        result = replace(judge(answer, http, False, (), now), transient=False)
+        result = judge(answer, http, False, (), now)
     elif status == 303 and not http.expect:  # It points to the finished work's result.
         result = _judge_body(answer, http)
     elif _is_undecided(answer, poll):
