@@ -4,10 +4,13 @@ import contextlib
 import signal
 import time
 
+import msgspec
 from pymongo.errors import PyMongoError
 
 from e2e.chaos.evidence import Fault
 from e2e.harness.process import eventually
+from recur.model import Record
+from recur.store.runs import document
 
 CRASH_POINTS = ("claim", "send", "create", "result", "history")
 _REPEATS, LOSES_STATE = "may repeat", "loses state"
@@ -54,22 +57,27 @@ class Nemesis:
         leader = self._leader()
         self._backup = self._backup or self._dump()
         time.sleep(self._random.random())  # so that it falls anywhere in the second's burst
-        start = time.time()
+        start, epoch = time.time(), self._epoch()
         getattr(self, name)(leader)
         for seat in self._seats:
             seat.replica.ready(150)
         self._leader()
         excuse = FAULTS[name][1]
         if excuse == LOSES_STATE:
-            stale = {"era": {"$ne": eventually(lambda: self._database.meta.find_one())["era"]}}
-            jobs = self._database.jobs
-            eventually(
-                lambda: (
-                    jobs.count_documents({}) >= len(self._workload.author.living) and not jobs.find_one(stale)
-                ),
-                90,
-            )
+            eventually(lambda: self._is_rebuilt(epoch), 90)
         self.faults.append(Fault(name, start, time.time() + 1, excuse is not None, excuse == LOSES_STATE))
+
+    def _epoch(self):
+        return eventually(lambda: self._database.meta.find_one())["era"]
+
+    def _is_rebuilt(self, lost_epoch):
+        """Until the operator has begun a later epoch, it has not noticed the loss."""
+        epoch, jobs = self._epoch(), self._database.jobs
+        return (
+            epoch > lost_epoch
+            and jobs.count_documents({}) >= len(self._workload.author.living)
+            and not jobs.find_one({"era": {"$ne": epoch}})
+        )
 
     def _leader(self):
         return eventually(lambda: next((seat for seat in self._seats if seat.replica.leading()), None), 90)
@@ -188,15 +196,24 @@ class Nemesis:
             seat.replica.stop(signal.SIGTERM, timeout=160)
         self.keep_history()
         if not stopped:
-            self.keep_history(since=time.time() - 30)
+            self._keep(self._in_outboxes())
+            self.keep_history(since=time.time() - 60)
         yield
         for seat in stopped:
             seat.start()
         self._backup = None
 
     def keep_history(self, since=0):
-        query = {"sequence": {"$gte": int(since * 1e6)}}
-        for record in self._database.runs.find(query):  # a restore can bring back a stretch's shorter self
+        self._keep(self._database.runs.find({"sequence": {"$gte": int(since * 1e6)}}))
+
+    def _in_outboxes(self):
+        """Records that are stored with their jobs, and that history may not have yet."""
+        for job in self._database.jobs.find({}, ["records"]):
+            for record in msgspec.convert(job.get("records", []), list[Record]):
+                yield document(job["_id"], record)
+
+    def _keep(self, records):
+        for record in records:  # a restore can bring back a stretch's shorter self
             if record.get("count", 0) >= self.archive.get(record["_id"], {}).get("count", 0):
                 self.archive[record["_id"]] = record
 

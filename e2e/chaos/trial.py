@@ -69,8 +69,9 @@ def trial(folder, seed, size, faults=None, enough=None, remove=(), members=3, sa
                 continue
             nemesis.cause(name)
             usage += [(p.memory_info().rss / 2**20, len(p.net_connections())) for p in steady]
-            say(f"{len(nemesis.faults):4} {name:22} {len(receiver.arrivals):7,} requests so far")
-            if enough and enough(len(nemesis.faults), len({arrival.run_id for arrival in sent()})):
+            runs = len({arrival.run_id for arrival in sent()})
+            say(f"{len(nemesis.faults):4} {name:22} {runs:7,} runs so far")
+            if enough and enough(len(nemesis.faults), runs):
                 break
 
         for install, workload in zip(installs, workloads, strict=True):
