@@ -21,6 +21,9 @@ from e2e.harness.receiver import Receiver
 from e2e.harness.space import Space
 from recur.model import run_id
 
+# At the default rate, the API server takes so much of two cores that MongoDB needs seconds for each write.
+_STATUS_RATE = 6
+
 
 @dataclass
 class Report:
@@ -50,7 +53,8 @@ def trial(folder, seed, size, faults=None, enough=None, remove=(), members=3, sa
         installs, workloads = [], []
         for name, jobs in [("faults", size)] + ([] if faults else [("steady", size // 3)]):
             cluster.create_namespace(name)
-            installs.append(stack.enter_context(Install(cluster, mongo, name, [name])))
+            install = Install(cluster, mongo, name, [name], status_rate=_STATUS_RATE)
+            installs.append(stack.enter_context(install))
             workloads.append(Workload(Space(cluster, name, installs[-1].database), receiver, seed, jobs))
         seats = [stack.enter_context(Seat(installs[0], mongo, remove)) for _ in range(2)]
         steady = [psutil.Process(install.start().child.pid) for install in installs[1:]]
