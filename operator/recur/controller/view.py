@@ -1,12 +1,10 @@
 """The cluster as this replica last saw it. What is fired comes from here, never from MongoDB."""
 
 import sys
-import zlib
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from recur import api, log
@@ -16,6 +14,7 @@ from recur.api.values import instant
 from recur.clock import Clock
 from recur.controller.accounts import Accounts, Changed, calendar_key
 from recur.controller.budget import BASE, Share, Standing, size_of, size_of_labels
+from recur.controller.packing import pack, unpack
 from recur.job import UNAVAILABLE, Asks, Job, asks_of, unread_job, with_calendars, with_spec
 from recur.messages import JobChanged, Message, StatusChanged
 from recur.model import Problem
@@ -32,8 +31,6 @@ _NO_ROOM = (
 )
 OVER_BUDGET = Problem("OverBudget", f"The job does not run, because {_NO_ROOM}")
 _CALENDAR_OVER_BUDGET = Invalid("metadata", _NO_ROOM)
-_encode = msgspec.json.Encoder(order="sorted").encode
-_decode = msgspec.json.Decoder(Status).decode
 
 
 class _Ignored(NamedTuple):
@@ -57,7 +54,7 @@ class View:
         self.served_elsewhere: dict[str, None] = {}  # the UIDs of jobs whose status names another install
         self.wanted: dict[str, None] = {}  # those whose status has `wantedBy`
         self._users: dict[tuple[str, str], dict[str, None]] = {}  # of each calendar, even a missing one
-        self._statuses: dict[str, bytes] = {}  # compressed: they would be most of the memory
+        self._statuses: dict[str, bytes] = {}
         self._written: dict[str, int] = {}  # versions of our own writes that the watch has yet to bring
 
     def put_job(self, body: Body, listed: bool) -> None:
@@ -205,10 +202,7 @@ class View:
             self._set(uid, None)
 
     def status(self, uid: str) -> Status:
-        try:
-            return _decode(zlib.decompress(self._statuses[uid], _WINDOW))
-        except msgspec.ValidationError:  # someone else has written it; the next write puts it right
-            return Status()
+        return unpack(self._statuses[uid])
 
     def note_written(self, uid: str, old: Status, new: Body, version: str) -> None:
         """Takes in our own write ahead of the watch, unless that has spoken since `old` was read."""
@@ -224,7 +218,7 @@ class View:
             self.wanted[uid] = None
         else:
             self.wanted.pop(uid, None)
-        old, self._statuses[uid] = self._statuses.get(uid), _pack(status)
+        old, self._statuses[uid] = self._statuses.get(uid), pack(status)
         return old != self._statuses[uid]
 
     def _set(self, uid: str, job: Job | None) -> None:
@@ -268,10 +262,3 @@ def _parse_calendar(name: str, spec: Body) -> Calendar | Invalid:
     except Exception as error:  # a fault of ours must not stop the listing
         log.crash("Reading a calendar failed inside the operator", error, calendar=name)
         return Invalid("spec", _UNREADABLE)
-
-
-_WINDOW = -11
-
-
-def _pack(status: object) -> bytes:
-    return zlib.compress(_encode(status), 1, _WINDOW)

@@ -1,5 +1,6 @@
 """Carries out what a decision asks for, once its state is stored."""
 
+import zlib
 from collections.abc import Iterable
 
 from recur.executor.admission import Permit
@@ -12,6 +13,9 @@ from recur.policy.keys import Keys, place_of
 from recur.scheduler.maintenance import Maintenance
 from recur.scheduler.parts import Parts
 from recur.scheduler.timers import TimerQueue
+
+# A permit takes memory, so a run that is further off than the first asks for one at least the second ahead.
+_FAR_OFF, _ASKS_AHEAD = 3600, 300  # seconds
 
 
 class Dispatcher:
@@ -70,6 +74,9 @@ class Dispatcher:
     def schedule(self, job: Job | None, decision: Decision) -> None:
         """Sets the job's timer, and asks a permit for its next run unless that waits for its key."""
         uid, run, wake = decision.state.uid, decision.wants, decision.wake
+        if run and run.due > self._parts.clock.now() + _FAR_OFF:
+            # Runs that are due together ask at different times, so that their asking is no burst.
+            run, wake = None, min(wake, run.due - _ASKS_AHEAD * (1 + zlib.crc32(uid.encode()) / 2**32))
         if job and run and place_of(job, run.scheduled) <= self.keys.turn(job.key, uid):
             self._executor.permits.request(job, run, decision.plan.certain)
         else:

@@ -100,6 +100,8 @@ class Reconciler:
 
     def _load(self, uid: str, stored: State, facts: Facts) -> Entry:
         job = self._view.jobs.get(uid)
+        if job:  # so that the document, the view and every table share one copy of each
+            uid, stored.uid, stored.name = job.uid, job.uid, job.name
         entry = self._entry(job.namespace if job else stored.namespace, uid)
         entry.load(stored, job, self._view.status(uid) if job else None, facts)
         self._parts.outbox.add_found(stored)

@@ -11,6 +11,7 @@ from pymongo.errors import BulkWriteError, DuplicateKeyError
 from recur import log
 from recur.model import State
 from recur.store.database import Database, Document, only_duplicates, until_acknowledged
+from recur.tasks import read_ahead
 
 _STATE = {"definition": False}
 _COMMON = ("namespace", "served_by", "schedule", "timing")  # many jobs have the same, so they share one copy
@@ -73,7 +74,7 @@ class JobStore:
         return {document["_id"]: _state(document) for document in found}
 
     async def scan(self) -> AsyncIterator[list[State]]:
-        async for page in self._pages(_STATE):
+        async for page in read_ahead(self._pages(_STATE)):
             yield [_state(document) for document in page]
 
     async def revisions(self) -> AsyncIterator[dict[str, object]]:

@@ -20,7 +20,9 @@ from recur.validation.values import check_duration, check_exactly_one, check_nam
 _FIELD = "spec.http"
 _EXAMPLE = "as in https://example.com/run or http://reports:8080/run"
 _VARIABLE = re.compile(r"\$\(RECUR_[A-Z_]+\)")
-_PLAIN_URL = re.compile(r"https?://[a-z0-9][-a-z0-9]{0,62}(\.[-a-z0-9]{1,63})*(:[1-9][0-9]{0,3})?(/[!-~]*)?")
+_PLAIN_URL = re.compile(
+    r"https?://[a-z0-9][-a-z0-9]{0,62}(\.[-a-z0-9]{1,63})*(:([1-9]|[1-5][0-9])[0-9]{0,3})?(/[!-~]*)?"
+)
 _UNENCODED_PASSWORD = re.compile(r"\w+://[^/?#:@\[]*:(?![0-9]*[/?#])[^/?#@]*[/?#][^@]*@")
 _HOST = re.compile(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?|[0-9a-f.]*:[0-9a-f:.]+")
 _HEADER_NAME = re.compile(HEADER_NAME_PATTERN)
