@@ -11,7 +11,7 @@ from aiohttp import web
 
 from e2e.harness.oauth import AuthorizationServer
 from e2e.harness.process import eventually, free_port
-from e2e.harness.receiver import Receiver
+from e2e.harness.receiver import Receiver, answer
 from e2e.harness.space import ONCE, Space, condition, from_secret, soon
 from recur.api import RUN_REQUESTED_AT
 from recur.api.values import instant
@@ -127,10 +127,10 @@ def test_guarantee_10_a_bad_token_answer_is_explained_and_no_token_or_secret_is_
     server = AuthorizationServer(login, {"recur": SECRET})
 
     def says(status=200, **body):
-        async def answer(request):
+        async def handle(request):
             return web.json_response(body | {"echo": dict(request.headers), "secret": SECRET}, status=status)
 
-        return answer
+        return handle
 
     async def page(_):
         return web.Response(text=f"<html>{SECRET}</html>")
@@ -195,6 +195,15 @@ def test_the_token_server_may_have_the_jobs_authority_or_a_public_one(own, recei
                 name, url=receiver.url, tls=tls, auth=client(space, protect(receiver, login).url)
             )
         assert run["reason"] == ("TokenUnavailable" if name == "unknown" else "Succeeded")
+
+
+def test_a_token_is_fetched_through_the_proxy(own, receiver, login):
+    with Receiver() as proxy:
+        proxy.answers["/token"] = answer(json={"access_token": "by-proxy"})
+        own.start(env={"HTTP_PROXY": proxy.url, "NO_PROXY": f"127.0.0.1:{receiver.port}"})
+        run = own.space.fire("job", url=receiver.url, auth=client(own.space, f"{login.url}/token"))
+    assert run["outcome"] == "Succeeded" and login.arrivals == []
+    assert [arrival.headers["Authorization"] for arrival in receiver.arrivals] == ["Bearer by-proxy"]
 
 
 def test_a_receiver_verifies_an_account_token_that_the_api_server_refuses(space, cluster, receiver, shared):

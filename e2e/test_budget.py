@@ -1,7 +1,7 @@
 """A namespace whose jobs and calendars would take too much memory."""
 
 from e2e.harness.process import eventually
-from e2e.harness.space import condition, job_template, soon
+from e2e.harness.space import condition, from_secret, job_template, soon
 
 
 def test_the_newest_jobs_wait_for_room_and_say_why(own, receiver):
@@ -42,3 +42,25 @@ def test_a_start_does_not_hold_a_whole_page_of_large_objects(own):
     with open(f"/proc/{operator.child.pid}/status") as figures:
         peak = int(figures.read().split("VmHWM:")[1].split()[0]) * 1024
     assert peak < 300 * 2**20
+
+
+def test_secrets_past_their_limits_are_named_and_those_in_use_go_on(space, receiver):
+    def fire(name, secret, key="token"):
+        return space.fire(
+            name, url=receiver.url, headers=[{"name": "X-Key", "valueFrom": from_secret(secret, key)}]
+        )
+
+    data, names = {"token": "t", "unused": "x" * 10**6}, [f"large-{number}" for number in range(69)]
+    for name in names:
+        secret = {"metadata": {"name": name}, "stringData": data}
+        space.api.post(f"/api/v1/namespaces/{space.name}/secrets", json=secret).raise_for_status()
+    assert fire("long", names[0], "unused")["message"] == (
+        "Key unused of Secret large-0 has 1,000,000 bytes, and a request may use 64 KiB from Secrets in all"
+    )
+    for name in names[1:-1]:
+        headers = [{"name": "X-Key", "valueFrom": from_secret(name, "token")}]
+        space.create(name, runAt=soon(), http={"url": receiver.url, "headers": headers})
+    eventually(lambda: len(receiver.arrivals) == 67)
+    waiting = fire("one-more", names[-1])
+    assert (waiting["outcome"], waiting["reason"]) == ("Deferred", "OverBudget")
+    assert fire("again", names[1])["outcome"] == "Succeeded"

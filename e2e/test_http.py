@@ -51,6 +51,9 @@ def test_signatures_verify_with_the_standard_webhooks_library(space, receiver):
     assert arrival.headers["webhook-id"] == arrival.run_id
     for key in (old, new):
         assert Webhook(key).verify(arrival.body, dict(arrival.headers)) == {"n": 1}
+    space.secret("many", {"key": " ".join([old] * 9)})
+    refused = space.fire("many", url=receiver.url, signingSecretRef={"name": "many", "key": "key"})
+    assert refused["message"] == "Key key of Secret many has 9 signing keys; the limit is 8"
 
 
 def test_mutual_tls_with_a_private_authority_and_no_connection_shared_across_credentials(space):

@@ -219,3 +219,19 @@ def test_a_move_of_many_jobs_that_takes_minutes_loses_no_state(monkeypatch):
     scene.play(scenario())
     assert [len(database.jobs) for database in scene.databases] == [0, 300]
     assert all(state.handover_rev and not state.records for state in scene.databases[1].jobs.values())
+
+
+@pytest.mark.parametrize("more", [{}, {"concurrencyKey": "k"}, {"jitter": "10m"}])
+def test_a_run_that_is_far_off_holds_no_permit_and_is_still_on_time(more):
+    scene = Scene()
+
+    async def scenario():
+        scene.create("job", runAt=stamp(int(scene.now()) + 3700), **more)
+        await asyncio.sleep(5)
+        assert not scene.seat.replica.executor.permits._unused
+        due = instant(scene.call("GET", "/job")["status"]["nextRunTime"])
+        await asyncio.sleep(due + 2 - scene.now())
+        (arrival,) = scene.arrivals("job")
+        assert 0 <= arrival.at - due < (1.05 if "jitter" in more else 0.05)
+
+    scene.play(scenario())

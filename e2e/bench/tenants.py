@@ -1,5 +1,6 @@
 """A canary job that runs every second, beside one namespace's heaviest valid input."""
 
+import base64
 import random
 import signal
 import time
@@ -7,12 +8,14 @@ import time
 from e2e.bench.report import duration
 from e2e.bench.stage import Stage, lateness
 from e2e.harness.cluster import MERGE
-from e2e.harness.space import job_template
+from e2e.harness.space import from_secret, job_template
 from recur.api import RUN_RANGE, RUN_REQUESTED_AT
 from recur.api.values import stamp
+from recur.controller.budget import MOST_REFUSED
 
 DAY = 86400
 CALENDARS = "/apis/recur.dev/v1/namespaces/bench/calendars"
+SECRETS = "/api/v1/namespaces/bench/secrets"
 
 
 def _nights(count, shift=0):
@@ -36,10 +39,10 @@ def windows(stage, scale):
 
 def edits(stage, scale):
     _users_of_nights(stage, 10 * scale, 500)
-    for shift in range(400):
+    for shift in range(400 * scale):
         patch = {"spec": _nights(500, shift)}
         stage.cluster.api.patch(f"{CALENDARS}/nights", json=patch, headers=MERGE).raise_for_status()
-    return f"400 edits of a calendar with 500 windows and {10 * scale} jobs"
+    return f"{400 * scale:,} edits of a calendar with 500 windows and {10 * scale} jobs"
 
 
 def rules(stage, scale):
@@ -54,6 +57,12 @@ def rules(stage, scale):
 
 
 def templates(stage, scale):
+    spec = {"schedule": "@yearly", "jobTemplate": job_template(args=["x" * 250_000])}
+    stage.create((stage.job(f"job-{n}", **spec) for n in range(400 * scale)), 2)
+    return f"{400 * scale:,} templates of 250 KB"
+
+
+def variables(stage, scale):
     template = job_template(env=[{"name": f"NAME_{n}", "value": "x"} for n in range(7000)])
     stage.create(
         (stage.job(f"job-{n}", schedule="@yearly", jobTemplate=template) for n in range(30 * scale)), 2
@@ -66,8 +75,8 @@ def skips(stage, scale):
         dates = [stamp(time.time() + n + day * DAY) for day in range(2000)]
         return stage.job(f"job-{n}", schedule="@daily", skipDates=dates, http={"url": stage.sink.url})
 
-    stage.create(map(job, range(230 * scale)), 2)
-    return f"{230 * scale:,} jobs with 2,000 skipDates each"
+    stage.create(map(job, range(2300 * scale)), 2)
+    return f"{2300 * scale:,} jobs with 2,000 skipDates each"
 
 
 def merges(stage, scale):
@@ -122,7 +131,44 @@ def answers(stage, scale):
     return f"{100 * scale:,} jobs that each check 1 MB of JSON every ten seconds"
 
 
-LOADS = windows, edits, rules, templates, skips, merges, crowd, overload, backfills, answers
+def secrets(stage, scale):
+    data = {"token": base64.b64encode(b"t").decode(), "unused": base64.b64encode(bytes(10**6)).decode()}
+    names = [f"job-{n}" for n in range(120 * scale)]
+    stage.create(((SECRETS, {"metadata": {"name": name}, "data": data}) for name in names), 2)
+
+    def job(name):
+        http = {
+            "url": stage.sink.url,
+            "headers": [{"name": "Token", "valueFrom": from_secret(name, "token")}],
+        }
+        return stage.job(name, schedule="*/10 * * * * *", http=http)
+
+    stage.create(map(job, names))
+    time.sleep(20)
+    stage.cluster.api.delete(stage.space.jobs, timeout=300).raise_for_status()
+    return f"{len(names):,} jobs that each read a Secret of 1 MB every ten seconds"
+
+
+LOADS = (
+    windows,
+    edits,
+    rules,
+    templates,
+    variables,
+    skips,
+    merges,
+    crowd,
+    overload,
+    backfills,
+    answers,
+    secrets,
+)
+
+
+def _held(stage):
+    """At least as many of the namespace's jobs as this get a status."""
+    page = stage.cluster.api.get(stage.space.jobs, params={"limit": 1}).json()
+    return min(len(page["items"]) + page["metadata"].get("remainingItemCount", 0), MOST_REFUSED)
 
 
 def tenants(report, size, loads=LOADS):
@@ -136,7 +182,7 @@ def tenants(report, size, loads=LOADS):
             )
             stage.collect(2)
             began, work = int(time.time()) + 1, load(stage, scale)
-            stage.wait_until_shown(len(stage.space.kubectl("get", "rj", "-o=name").stdout.split()) + 1)
+            stage.wait_until_shown(_held(stage) + 1)
             ended = int(time.time())
             time.sleep(2)
             runs = [

@@ -40,15 +40,15 @@ class Cache(Generic[K, V]):
             if now - started < (_FAILURES_KEPT if call.exception() else max_age or self._lifetime):
                 return call
         call = asyncio.ensure_future(self._fetch(key))
-        call.add_done_callback(partial(self._keep, key))
+        call.add_done_callback(partial(self._keep, key, now))
         self._calls[key] = now, call
         return call
 
-    def _keep(self, key: K, call: asyncio.Future[V]) -> None:
+    def _keep(self, key: K, started: float, call: asyncio.Future[V]) -> None:
         if not call.cancelled():
             call.exception()  # nobody need ask for it
-            call.get_loop().call_later(self._lifetime, self._forget, key, call)
+            call.get_loop().call_later(self._lifetime, self._forget, key, started)
 
-    def _forget(self, key: K, call: asyncio.Future[V]) -> None:
-        if key in self._calls and self._calls[key][1] is call:
+    def _forget(self, key: K, started: float) -> None:
+        if key in self._calls and self._calls[key][0] == started:
             del self._calls[key]

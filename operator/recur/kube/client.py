@@ -9,6 +9,7 @@ import ssl
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from email.utils import parsedate_to_datetime
+from functools import partial
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
@@ -207,14 +208,21 @@ class Kube:
         await asyncio.gather(*(self.request("GET", "/version") for _ in range(count)), return_exceptions=True)
 
     async def pages(
-        self, path: str, selector: str = "", *, fields: str = "", impersonate: str | None = None
+        self,
+        path: str,
+        selector: str = "",
+        *,
+        fields: str = "",
+        impersonate: str | None = None,
+        metadata_only: bool = False,
     ) -> AsyncIterator[Object]:
         """Pages have fewer objects while those are large, so that a listing takes little memory."""
         params, limit = {"labelSelector": selector, "fieldSelector": fields}, _PAGE
+        get = partial(self.request, "GET", path, impersonate=impersonate, metadata_only=metadata_only)
         while True:
             asked, most = params | {"limit": str(limit)}, _PAGE_BYTES if limit > 1 else None
             try:
-                page = await self.request("GET", path, params=asked, impersonate=impersonate, most_bytes=most)
+                page = await get(params=asked, most_bytes=most)
             except _TooLarge:
                 limit = max(limit // 16, 1)
                 continue
@@ -230,13 +238,12 @@ class Kube:
 
     async def names(self, path: str, selector: str, most: int, *, impersonate: str | None) -> Sequence[str]:
         """The names of the first objects that match, without the cost of reading them whole."""
-        params, names = {"labelSelector": selector, "limit": str(most)}, []
-        while True:
-            page = await self.request("GET", path, params=params, impersonate=impersonate, metadata_only=True)
+        names = []
+        async for page in self.pages(path, selector, impersonate=impersonate, metadata_only=True):
             names += [item["metadata"]["name"] for item in page["items"] or ()]
-            if len(names) >= most or not page["metadata"].get("continue"):
-                return names[:most]
-            params["continue"] = page["metadata"]["continue"]
+            if len(names) >= most:
+                break
+        return names[:most]
 
     async def describe(self, api_version: str, kind: str) -> Object | None:
         """Discovery's entry for a kind (`name`, `namespaced`), with `hasStatus`; None if it is not served."""

@@ -14,8 +14,8 @@ from recur.scheduler.maintenance import Maintenance
 from recur.scheduler.parts import Parts
 from recur.scheduler.timers import TimerQueue
 
-# A permit takes memory, so a run that is further off than the first asks for one at least the second ahead.
-_FAR_OFF, _ASKS_AHEAD = 3600, 300  # seconds
+_FAR_OFF = 3600  # seconds; a later run has no permit yet, because that takes memory
+_ASKS_AHEAD = 300  # seconds, or up to twice that, before such a run is due
 
 
 class Dispatcher:
@@ -76,7 +76,8 @@ class Dispatcher:
         uid, run, wake = decision.state.uid, decision.wants, decision.wake
         if run and run.due > self._parts.clock.now() + _FAR_OFF:
             # Runs that are due together ask at different times, so that their asking is no burst.
-            run, wake = None, min(wake, run.due - _ASKS_AHEAD * (1 + zlib.crc32(uid.encode()) / 2**32))
+            wake = min(wake, run.due - _ASKS_AHEAD * (1 + zlib.crc32(uid.encode()) / 2**32))
+            run = None
         if job and run and place_of(job, run.scheduled) <= self.keys.turn(job.key, uid):
             self._executor.permits.request(job, run, decision.plan.certain)
         else:

@@ -8,24 +8,24 @@ from functools import lru_cache, partial
 import httpx
 import msgspec
 
-from recur.actions.base import Action, Ended, Work, deferred
+from recur.actions.base import Action, Ended, Work
 from recur.actions.http import locations
 from recur.actions.http.accounts import AccountCredentials, AccountTokens
 from recur.actions.http.client import Client, target_of
 from recur.actions.http.exchange import Exchange, TokenCredentials, secret_values
 from recur.actions.http.oauth2 import TokenEndpoints, client_credentials
 from recur.actions.http.polling import Poller, Progress
+from recur.actions.http.reader import SecretReader
 from recur.actions.http.request import SHORT_URL, own_url, parse_url, secret_url
 from recur.actions.http.response import Answer, is_accepted, judge, judge_poll, retry_after, standing
-from recur.actions.http.secrets import Secrets, secret_keys
+from recur.actions.http.secrets import Secrets
 from recur.actions.http.tokens import BearerAuth, Token, Tokens
 from recur.actions.http.transport import Reply
 from recur.actions.variables import variables
 from recur.api.http import Http
 from recur.api.spec import Spec
 from recur.job import Job
-from recur.kube.client import ApiError, Kube
-from recur.kube.secrets import NoSuchSecret, secret_cache
+from recur.kube.client import Kube
 from recur.model import Operation, Result, Run
 from recur.settings import Settings
 
@@ -39,7 +39,7 @@ class HttpAction(Action):
     name = "http"
 
     def __init__(self, kube: Kube, settings: Settings) -> None:
-        self._secrets, self._account_tokens = secret_cache(kube), AccountTokens(kube)
+        self._secrets, self._account_tokens = SecretReader(kube), AccountTokens(kube)
         self._client = Client(kube, settings)
         self._token_endpoints = TokenEndpoints(self._client)
         self._tokens = Tokens(self._fetch_token, time.monotonic)
@@ -57,14 +57,14 @@ class HttpAction(Action):
             return (_cached_destination if len(url) <= SHORT_URL else _destination)(job.namespace, url)
         ref = http.url_from.secret_key_ref
         with contextlib.suppress(Ended):
-            if secret := self._secrets.peek((job.namespace, ref.name)):
-                return _host_and_port(job.namespace, secret_url({ref.name: secret}, ref))
+            if secrets := self._secrets.peek(job.namespace, Http(url_from=http.url_from)):
+                return _host_and_port(job.namespace, secret_url(secrets, ref))
         return f"{job.namespace}/unknown"
 
     def warm(self, job: Job) -> None:
         async def send_for_token() -> None:
             with contextlib.suppress(Ended):  # `start` will meet the same problem, and report it.
-                self._auth(job, http, await self._read_secrets(job.namespace, http))
+                self._auth(job, http, await self._secrets.read(job.namespace, http))
 
         _, http = _spec_and_http(job)
         key = job.namespace, msgspec.json.encode((http.auth, http.tls))
@@ -74,11 +74,10 @@ class HttpAction(Action):
 
     def prepare(self, job: Job, run: Run) -> Exchange | None:
         _, http = _spec_and_http(job)
-        found = {ref.name: self._secrets.peek((job.namespace, ref.name)) for ref in secret_keys(http)}
-        secrets = {name: secret for name, secret in found.items() if secret is not None}
-        if len(secrets) < len(found):
-            return None
         try:
+            secrets = self._secrets.peek(job.namespace, http)
+            if secrets is None:
+                return None
             exchange = Exchange(job, run, http, secrets, self._auth(job, http, secrets))
         except Ended:
             return None  # `start` will meet the same problem, and report it.
@@ -97,7 +96,7 @@ class HttpAction(Action):
         job, run, exchange = work.job, work.attempt.run, work.prepared
         spec, http = _spec_and_http(job)
         if not isinstance(exchange, Exchange):
-            secrets = await self._read_secrets(job.namespace, http)
+            secrets = await self._secrets.read(job.namespace, http)
             exchange = Exchange(job, run, http, secrets, self._auth(job, http, secrets))
         reply = await exchange.send(self._client, work.may_send)
         answer = exchange.answer(reply)
@@ -120,7 +119,7 @@ class HttpAction(Action):
         return await self._poller.follow(work, http.poll, operation, ask)
 
     async def _ask(self, job: Job, run: Run, http: Http, operation: Operation) -> Progress:
-        secrets = await self._read_secrets(job.namespace, http)
+        secrets = await self._secrets.read(job.namespace, http)
         auth, first = self._auth(job, http, secrets), own_url(http, variables(job, run), secrets)
         token = await self._tokens.get(auth.credentials) if auth else None
         url = locations.to_url(operation, first, secret_values(http, secrets, first, token))
@@ -158,19 +157,6 @@ class HttpAction(Action):
         if isinstance(credentials, AccountCredentials):
             return await self._account_tokens.fetch(credentials)
         return await self._token_endpoints.fetch(credentials)
-
-    async def _read_secrets(self, namespace: str, http: Http) -> Secrets:
-        secrets = {}
-        for ref in secret_keys(http):
-            try:
-                secrets[ref.name] = await self._secrets.get((namespace, ref.name))
-                if ref.key not in secrets[ref.name]:
-                    secrets[ref.name] = await self._secrets.get((namespace, ref.name), max_age=1)
-            except NoSuchSecret:
-                raise deferred("SecretMissing", f"Secret {ref.name} does not exist in {namespace}") from None
-            except ApiError as error:
-                raise deferred("ApiUnavailable", f"Cannot read Secret {ref.name}: {error}") from None
-        return secrets
 
 
 def _location(reply: Reply) -> str | None:

@@ -19,6 +19,7 @@ from recur.job import Job
 from recur.model import Run
 
 SHORT_URL = 512
+_MOST_KEYS = 8  # that sign one request
 _in_url = partial(quote, safe="")
 
 
@@ -130,6 +131,9 @@ def _signature(secrets: Secrets, ref: SecretKeyRef, run_id: str, at: int, body: 
         keys = []
     if not keys or not all(keys):
         problem = "is not a signing key: whsec_ and then base64, as from `openssl rand -base64 32`"
+        raise failed("SecretInvalid", f"Key {ref.key} of Secret {ref.name} {problem}")
+    if len(keys) > _MOST_KEYS:
+        problem = f"has {len(keys)} signing keys; the limit is {_MOST_KEYS}"
         raise failed("SecretInvalid", f"Key {ref.key} of Secret {ref.name} {problem}")
     signed = f"{run_id}.{at}.".encode() + body
     signatures = (f"v1,{base64.b64encode(hmac.digest(key, signed, 'sha256')).decode()}" for key in keys)

@@ -12,6 +12,7 @@ from recur.api.http import Http, SecretKeyRef, SecretRef
 
 Secrets = Mapping[str, Mapping[str, bytes]]
 BASIC_KEYS, _TLS_KEYS = ("username", "password"), ("tls.key", "tls.crt")
+_MOST_BYTES, _LARGEST_BUNDLE = 64 * 1024, 512 * 1024
 _CONTROL = re.compile(CONTROL_PATTERN)
 
 
@@ -37,6 +38,25 @@ def secret_keys(http: Http) -> list[SecretKeyRef]:
     return found
 
 
+def only_used(http: Http, refs: list[SecretKeyRef], whole: Secrets) -> tuple[Secrets, int]:
+    """The keys that `refs` name, and their bytes, with each use counted. Raises Ended past the limits."""
+    used: dict[str, dict[str, bytes]] = {ref.name: {} for ref in refs}
+    authority, size, bundle = http.tls and http.tls.ca_secret_ref, 0, 0
+    for ref in refs:
+        if (value := whole[ref.name].get(ref.key)) is None:
+            continue
+        used[ref.name][ref.key] = value
+        if ref is authority:
+            bundle = len(value)
+        else:
+            size += len(value)
+        if size > _MOST_BYTES or bundle > _LARGEST_BUNDLE:
+            limit = "512 KiB of authorities" if ref is authority else "64 KiB from Secrets"
+            problem = f"has {len(value):,} bytes, and a request may use {limit} in all"
+            raise failed("SecretInvalid", f"Key {ref.key} of Secret {ref.name} {problem}")
+    return used, size + bundle
+
+
 def secret_value(secrets: Secrets, ref: SecretKeyRef) -> bytes:
     if ref.key not in secrets[ref.name]:
         raise deferred("SecretMissing", f"Secret {ref.name} has no key {ref.key}")
@@ -57,13 +77,17 @@ def secret_line(secrets: Secrets, ref: SecretKeyRef) -> str:
     return text
 
 
+def authorities_of(http: Http, secrets: Secrets) -> bytes | None:
+    return secret_value(secrets, http.tls.ca_secret_ref) if http.tls and http.tls.ca_secret_ref else None
+
+
 def tls_material(http: Http, secrets: Secrets) -> tuple[bytes | None, bytes]:
     """The authorities to trust, if not the system's, and the client's key with its chain."""
     if http.tls is None:
         return None, b""
     authority, client = http.tls.ca_secret_ref, http.tls.client_cert_secret_ref
     identity = b"\n".join(secret_value(secrets, ref) for ref in keys_of(client, _TLS_KEYS))
-    trusted = secret_value(secrets, authority) if authority else None
+    trusted = authorities_of(http, secrets)
     if not _is_usable(trusted, identity):
         names = " or ".join(ref.name for ref in (authority, client) if ref)
         raise failed("SecretInvalid", f"Secret {names} does not hold usable PEM certificates and keys")
