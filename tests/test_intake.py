@@ -9,7 +9,7 @@ class SlowView:
     """Each check takes 50 ms."""
 
     def __init__(self):
-        self.now, self.jobs, self.checked, self.users = 100.0, {}, [], []
+        self.now, self.jobs, self.checked, self.users, self.rechecks = 100.0, {}, [], [], []
         self.intake = Intake(self, lambda: self.now)
 
     def needs_reading(self, body):
@@ -22,7 +22,11 @@ class SlowView:
         self.checked.append((uid, "deleted"))
 
     def put_calendar(self, *_):
-        return self.users
+        self.rechecks = self.users
+
+    def take_rechecks(self):
+        taken, self.rechecks = self.rechecks, []
+        return taken
 
     def recheck(self, what):
         self.now += 0.05
@@ -33,8 +37,8 @@ class SlowView:
             self.now += rest
 
 
-def event(namespace, uid, generation=1):
-    return {"metadata": {"namespace": namespace, "uid": uid, "generation": generation}}
+def event(namespace, uid, generation=1, **more):
+    return {"metadata": {"namespace": namespace, "uid": uid, "name": uid, "generation": generation}} | more
 
 
 def test_costly_specs_get_half_of_the_time_and_another_namespace_does_not_queue_behind_them():
@@ -66,3 +70,22 @@ def test_many_edits_of_a_calendar_recheck_each_job_once():
         view.intake.calendar_changed("shop", "nights", {})
     view.drain()
     assert view.checked.count("a") <= 2 and view.checked[-2:] == ["a", "b"]
+
+
+def test_past_its_bytes_a_namespaces_events_are_dropped_and_taken_from_a_later_read():
+    view = SlowView()
+    intake, large = view.intake, {"spec": "x" * 2**20}
+    for number in range(37):
+        intake.job_changed(event("heavy", number, **large))
+    intake.job_changed(event("light", "canary", **large))
+    dropped = list(intake.dropped.items())
+    assert [address for _, address in dropped] == [("heavy", "recurringjobs", n) for n in (33, 34, 35, 36)]
+    view.drain()
+    assert len(view.checked) == 34
+
+    intake.job_changed(event("heavy", 33, 3))
+    intake.job_deleted(event("heavy", 34))
+    view.drain()
+    for (subject, address), uid in zip(dropped, (33, 34, "its successor", 36), strict=True):
+        intake.take_in_dropped(subject, address, event("heavy", uid, 2))
+    assert sorted(view.checked[34:]) == [(33, 3), (34, "deleted"), (36, 2)] and not intake.dropped

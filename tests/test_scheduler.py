@@ -235,3 +235,20 @@ def test_a_run_that_is_far_off_holds_no_permit_and_is_still_on_time(more):
         assert 0 <= arrival.at - due < (1.05 if "jitter" in more else 0.05)
 
     scene.play(scenario())
+
+
+def test_large_attempts_begin_one_at_a_time_and_a_small_one_does_not_wait_for_them():
+    scene = Scene()
+
+    async def scenario():
+        due, large = stamp(int(scene.now()) + 10), {"json": [{"n": n} for n in range(4000)]}
+        for number in range(40):
+            scene.create(f"large-{number}", runAt=due)
+            scene.call("PATCH", f"/large-{number}", {"spec": {"http": large}})
+        scene.create("small", runAt=due)
+        await asyncio.sleep(12)
+        assert scene.arrivals("small")[0].at - instant(due) < 0.02
+
+    scene.play(scenario())
+    times = sorted(arrival.at for arrival in scene.receivers.arrivals if arrival.path != "/small")
+    assert len(times) == 40 and times[-1] - times[0] > 40 * 0.01

@@ -66,10 +66,19 @@ def outcomes(server, *requests):
 def test_an_allowance_keeps_what_is_in_use_and_frees_what_is_not():
     allowance = Allowance(100, seconds=60)
     for key, now in (("first", 0), ("second", 10), ("first", 30)):
-        assert allowance.admits("shop", key, now)
-        allowance.note_use("shop", key, 60, now)
-    assert [allowance.admits("shop", key, 69) for key in ("first", "second", "third")] == [True, True, False]
-    assert allowance.admits("other", "third", 69) and allowance.admits("shop", "third", 70)
+        assert allowance.admit("shop", key, 60, now)
+    assert [allowance.may_admit("shop", key, 69) for key in ("first", "second", "third")] == [
+        True,
+        True,
+        False,
+    ]
+    assert allowance.may_admit("other", "third", 69) and allowance.may_admit("shop", "third", 70)
+
+
+def test_an_object_that_grows_counts_as_a_new_one():
+    allowance = Allowance(100, seconds=60)
+    assert all(allowance.admit("shop", key, 10, 0) for key in range(5))
+    assert [allowance.admit("shop", key, 50, 1) for key in range(5)] == [True, True, False, False, False]
 
 
 def test_a_request_holds_only_the_keys_that_it_uses():
@@ -103,7 +112,7 @@ def test_only_distinct_large_bundles_count(content, refused):
     assert [number for number, each in enumerate(found) if each == "OverBudget"] == refused
 
 
-@pytest.mark.parametrize(("size", "prepared"), [(16 * KIB, True), (16 * KIB + 1, False)])
+@pytest.mark.parametrize(("size", "prepared"), [(8 * KIB, True), (8 * KIB + 1, False)])
 def test_large_values_are_not_held_ahead_of_a_burst(size, prepared):
     async def peek():
         reader = SecretReader(Server(token=bytes(size)))

@@ -70,6 +70,14 @@ def variables(stage, scale):
     return f"{30 * scale} templates of 250 KB, each with 7,000 variables"
 
 
+def bodies(stage, scale):
+    http = {"url": stage.sink.url, "json": [{"n": "$(RECUR_JOB_NAME)"}] + [{"n": 1}] * 7000}
+    stage.create((stage.job(f"job-{n}", schedule="*/10 * * * * *", http=http) for n in range(20 * scale)), 2)
+    time.sleep(20)
+    stage.cluster.api.delete(stage.space.jobs, timeout=300).raise_for_status()
+    return f"{20 * scale} jobs that each send 7,000 JSON objects every ten seconds"
+
+
 def skips(stage, scale):
     def job(n):
         dates = [stamp(time.time() + n + day * DAY) for day in range(2000)]
@@ -155,6 +163,7 @@ LOADS = (
     rules,
     templates,
     variables,
+    bodies,
     skips,
     merges,
     crowd,

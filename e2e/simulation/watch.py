@@ -65,8 +65,9 @@ class Watch:
             return
         objects, view = self._api_server.objects, self._view
         for key, calendar in objects[api.CALENDAR_PLURAL].items():
-            for job in view.put_calendar(*key, calendar):
-                view.recheck(job.uid)
+            view.put_calendar(*key, calendar)
+        for job in view.take_rechecks():
+            view.recheck(job.uid)
         listed = {
             job["metadata"]["uid"]: job
             for job in objects[api.PLURAL].values()

@@ -20,7 +20,7 @@ from recur.actions.registry import Actions
 from recur.clock import system_clock
 from recur.controller import watch
 from recur.controller.intake import Intake
-from recur.controller.readmit import readmit
+from recur.controller.reread import reread
 from recur.controller.sync import Sync
 from recur.controller.view import View
 from recur.controller.workloads import Workloads
@@ -153,7 +153,7 @@ class Operator:
         log.info("Starting", process=health.process, mongodb=database.masked(self.settings.mongodb_uri))
         services = [
             self.intake.run(),
-            readmit(self.kube, self.view),
+            reread(self.kube, self.view, self.intake),
             watch.recurring_jobs(self.sync, self.intake, liveness, self._take_signals),
             watch.workloads(self.workloads, self._take_signals),
             self.eviction.run(lambda: health.leading and health.may_send()),

@@ -22,9 +22,12 @@ class Cache(Generic[K, V]):
         call = self.warm(key, max_age)
         if not call.done():
             await asyncio.wait([call])  # unlike a bare await, cancelling this leaves the call running
-        if error := call.exception():
-            raise error.with_traceback(None)
-        return call.result()
+        try:
+            if error := call.exception():
+                raise error.with_traceback(None)
+            return call.result()
+        finally:
+            del call, error  # or the traceback would be a cycle, which holds all that the callers do
 
     def peek(self, key: K) -> V | None:
         """The answer if it is at hand. If not, it is sent for."""

@@ -53,9 +53,6 @@ class FairQueue(Generic[K, V]):
         if queue and queue.pop(key, None) and not queue:
             del self._queues[namespace]
 
-    def queued(self) -> list[tuple[str, K]]:
-        return [(namespace, key) for namespace, queue in self._queues.items() for key in queue]
-
     def wait(self, now: float) -> float:
         """How long the oldest key has waited."""
         return now - min((next(iter(queue.values()))[1] for queue in self._queues.values()), default=now)

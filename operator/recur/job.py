@@ -45,6 +45,7 @@ class Job(msgspec.Struct, frozen=True, eq=False, gc=False):
     problem: Problem | None = None
     labels: Mapping[str, str] = _NO_LABELS
     labels_hash: str = ""
+    large_action: int = 0  # the bytes that its action takes in memory, if building a run from it is slow
     served_by: str | None = THIS_INSTALL  # or another install's name, or None while it waits for one
 
     @property

@@ -42,6 +42,23 @@ class Yielder:
             self._yielded_at = self._monotonic()
 
 
+class TurnLimit:
+    """Tells work that may be left out when it has kept the event loop in one turn for long enough."""
+
+    def __init__(self, seconds: float, monotonic: Callable[[], float]) -> None:
+        self._seconds, self._monotonic = seconds, monotonic
+        self._until: float | None = None
+
+    def has_time(self) -> bool:
+        if self._until is None:
+            self._until = self._monotonic() + self._seconds
+            asyncio.get_running_loop().call_soon(self._reset)
+        return self._monotonic() < self._until
+
+    def _reset(self) -> None:
+        self._until = None
+
+
 async def cancel(tasks: Collection[asyncio.Task[Any]]) -> None:
     """Returns when they have ended. Once is not enough: in Python 3.11 `asyncio.wait_for`, which pymongo
     and kopf use, swallows a cancellation that comes together with its result."""

@@ -1,17 +1,31 @@
 """Takes watch events into the view at a pace that leaves the process free to fire on time."""
 
+import asyncio
 import time
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from recur.controller.view import Body, View
+import msgspec
+
+from recur import api
+from recur.controller.view import Address, Body, View
 from recur.fairqueue import FairQueue
+from recur.job import Job
 from recur.tasks import Alarm
 
 Kind = Literal["job", "calendar", "recheck"]
-_Key = tuple[Kind, str]
 _SLICE = 0.01  # seconds of work before a rest
+_MOST_BYTES = 32 * 2**20  # of one namespace's objects that wait
+
+
+class Subject(NamedTuple):
+    """What a piece of work is about: a job by its UID, or a calendar by its name."""
+
+    namespace: str
+    kind: Kind
+    key: str
 
 
 class Intake:
@@ -23,37 +37,48 @@ class Intake:
 
     def __init__(self, view: View, clock: Callable[[], float] = time.monotonic) -> None:
         self._view, self._clock = view, clock
-        self._queue: FairQueue[_Key, Callable[[], None]] = FairQueue()
+        self._queue: FairQueue[Subject, Subject] = FairQueue()
+        self._bodies: dict[Subject, bytes] = {}  # as JSON, which can be a tenth of their size as objects
+        self._bytes: Counter[str] = Counter()
+        self.dropped: dict[Subject, Address] = {}  # events that found no room; read these objects again
         self._rested_at = 0.0  # when the work done so far will have been matched by as much rest
         self._alarm = Alarm()
 
     def job_changed(self, body: Body) -> None:
         metadata = body["metadata"]
-        namespace, uid = metadata["namespace"], metadata["uid"]
-        put = partial(self._view.put_job, body, listed=False)
+        subject = Subject(metadata["namespace"], "job", metadata["uid"])
         if self._view.needs_reading(body):
-            self._submit(namespace, ("job", uid), put)
+            self._submit(subject, body)
         else:
-            self._queue.discard(namespace, ("job", uid))
-            put()
+            self._cancel(subject)
+            self._take_in(subject, body)
 
     def job_deleted(self, body: Body) -> None:
         metadata = body["metadata"]
-        self._queue.discard(metadata["namespace"], ("job", metadata["uid"]))
+        self._cancel(Subject(metadata["namespace"], "job", metadata["uid"]))
         self._view.remove_job(metadata["uid"])
+        self._recheck(self._view.take_rechecks())
 
     def calendar_changed(self, namespace: str, name: str, body: Body | None) -> None:
-        def put() -> None:
-            for job in self._view.put_calendar(namespace, name, body):
-                self._enqueue(job.namespace, ("recheck", job.uid), partial(self._view.recheck, job.uid))
-
-        self._submit(namespace, ("calendar", name), put)
+        self._submit(Subject(namespace, "calendar", name), body)
 
     def discard(self, kind: Kind, namespace: str) -> None:
         """Drops the events that a new listing supersedes. An empty namespace means all."""
-        for name, key in self._queue.queued():
-            if key[0] == kind and namespace in ("", name):
-                self._queue.discard(name, key)
+        for subject in (*self._bodies, *self.dropped):
+            if subject.kind == kind and namespace in ("", subject.namespace):
+                self._cancel(subject)
+
+    def take_in_dropped(self, subject: Subject, address: Address, body: Body | None) -> None:
+        """For what was read for an entry of `dropped`, unless the watch has brought something newer."""
+        if self.dropped.get(subject) is address:
+            del self.dropped[subject]
+            if body and (subject.kind == "calendar" or body["metadata"]["uid"] == subject.key):
+                self._take_in(subject, body)
+
+    async def at_pace(self, work: Callable[[], None]) -> None:
+        """Does work on the view out of the same half of the time."""
+        await asyncio.sleep(self._rested_at - self._clock())
+        self._do(work)
 
     async def run(self) -> None:
         while True:
@@ -62,19 +87,56 @@ class Intake:
     def step(self) -> float:
         """Does a slice of the work that waits, and returns how long to sleep."""
         while self._queue and self._has_time():
-            self._do(self._queue.pop()[0])
+            self._do(self._take_next)
         return self._rested_at - self._clock() if self._queue else 60
 
-    def _submit(self, namespace: str, key: _Key, work: Callable[[], None]) -> None:
+    def _submit(self, subject: Subject, body: Body | None) -> None:
+        self._release(subject)
         if not self._queue and self._has_time():
-            self._do(work)
+            self._do(partial(self._take_in, subject, body))
+        elif body is None or self._bytes[subject.namespace] < _MOST_BYTES:
+            self._bodies[subject] = encoded = msgspec.json.encode(body)
+            self._bytes[subject.namespace] += len(encoded)
+            self._enqueue(subject)
         else:
-            self._enqueue(namespace, key, work)
+            self._cancel(subject)
+            plural = api.PLURAL if subject.kind == "job" else api.CALENDAR_PLURAL
+            self.dropped[subject] = subject.namespace, plural, body["metadata"]["name"]
 
-    def _enqueue(self, namespace: str, key: _Key, work: Callable[[], None]) -> None:
+    def _take_next(self) -> None:
+        subject, _ = self._queue.pop()
+        if subject.kind == "recheck":
+            self._view.recheck(subject.key)
+        else:
+            self._take_in(subject, msgspec.json.decode(self._release(subject)))
+
+    def _take_in(self, subject: Subject, body: Body | None) -> None:
+        if subject.kind == "calendar":
+            self._view.put_calendar(subject.namespace, subject.key, body)
+        elif body:
+            self._view.put_job(body, listed=False)
+
+    def _recheck(self, jobs: Iterable[Job]) -> None:
+        for job in jobs:
+            self._enqueue(Subject(job.namespace, "recheck", job.uid))
+
+    def _enqueue(self, subject: Subject) -> None:
         if not self._queue:
             self._alarm.ring()
-        self._queue.put(namespace, key, work, self._clock())
+        self._queue.put(subject.namespace, subject, subject, self._clock())
+
+    def _cancel(self, subject: Subject) -> None:
+        self._queue.discard(subject.namespace, subject)
+        self._release(subject)
+
+    def _release(self, subject: Subject) -> bytes:
+        """Forgets the event that waits, and returns its body."""
+        self.dropped.pop(subject, None)
+        if encoded := self._bodies.pop(subject, b""):
+            self._bytes[subject.namespace] -= len(encoded)
+            if not self._bytes[subject.namespace]:
+                del self._bytes[subject.namespace]
+        return encoded
 
     def _has_time(self) -> bool:
         return self._rested_at - self._clock() < _SLICE
@@ -82,4 +144,5 @@ class Intake:
     def _do(self, work: Callable[[], None]) -> None:
         began = self._clock()
         work()
+        self._recheck(self._view.take_rechecks())
         self._rested_at = max(self._rested_at, began) + 2 * (self._clock() - began)

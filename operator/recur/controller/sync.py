@@ -32,6 +32,7 @@ class Sync(Streams):
     async def _replace_all(self, stream: Stream, listing: AsyncIterator[Object]) -> None:
         if stream.kind.plural == api.PLURAL:
             await self._replace_jobs(stream, listing)
+            await self._recheck(stream)
         else:
             await self._replace_calendars(stream, listing)
 
@@ -58,10 +59,14 @@ class Sync(Streams):
                 await self._put_calendar(stream, *key, None)
 
     async def _put_calendar(self, stream: Stream, namespace: str, name: str, body: Body | None) -> None:
-        for job in self._view.put_calendar(namespace, name, body):
+        self._view.put_calendar(namespace, name, body)
+        await self._recheck(stream)  # at once, or the intake might take them and the view seem current
+        await self._yield_now_and_then(stream)
+
+    async def _recheck(self, stream: Stream) -> None:
+        for job in self._view.take_rechecks():
             self._view.recheck(job.uid)
             await self._yield_now_and_then(stream)
-        await self._yield_now_and_then(stream)
 
     async def _yield_now_and_then(self, stream: Stream) -> None:
         """Nothing fires during a listing, but the Lease and the heartbeat must go on."""

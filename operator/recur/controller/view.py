@@ -22,6 +22,7 @@ from recur.policy.ownership import served_by
 from recur.timing import Calendar
 from recur.validation import parse_calendar
 
+_LARGE = 32 * 1024  # bytes in memory
 _UNREADABLE = "the operator failed while reading it; see its log"
 Body = Mapping[str, Any]
 Address = tuple[str, str, str]  # a namespace, a plural and a name
@@ -54,6 +55,7 @@ class View:
         self.served_elsewhere: dict[str, None] = {}  # the UIDs of jobs whose status names another install
         self.wanted: dict[str, None] = {}  # those whose status has `wantedBy`
         self._users: dict[tuple[str, str], dict[str, None]] = {}  # of each calendar, even a missing one
+        self._changed_calendars: dict[tuple[str, str], None] = {}
         self._statuses: dict[str, bytes] = {}
         self._written: dict[str, int] = {}  # versions of our own writes that the watch has yet to bring
 
@@ -89,8 +91,7 @@ class View:
             self.fit_again.pop((job.namespace, api.PLURAL, job.name), None)
             self._review(self._accounts.remove_job(job.namespace, uid))
 
-    def put_calendar(self, namespace: str, name: str, body: Body | None) -> list[Job]:
-        """Returns the jobs that must be rechecked."""
+    def put_calendar(self, namespace: str, name: str, body: Body | None) -> None:
         key, share, valid = (namespace, name), None, dict[str, Any]()
         self.calendars.pop(key, None)
         self.fit_again.pop((namespace, api.CALENDAR_PLURAL, name), None)
@@ -103,26 +104,30 @@ class View:
         if share and self._accounts.standing(namespace, share.key) is not Standing.ADMITTED:
             self.calendars[key] = _CALENDAR_OVER_BUDGET
         self._review(changed)
-        return [self.jobs[uid] for uid in self._users.get(key, ())]
+        self._changed_calendars[key] = None
 
-    def readmit(self, address: Address, share: Share, body: Body | None) -> list[Job]:
-        """Takes in what was read for an entry of `fit_again`, unless the watch has brought something newer.
+    def take_rechecks(self) -> list[Job]:
+        """The jobs whose calendars have changed since the last call. Pass each to `recheck`."""
+        changed, self._changed_calendars = self._changed_calendars, {}
+        return [self.jobs[uid] for key in changed for uid in self._users.get(key, ())]
 
-        Returns the jobs that must be rechecked.
-        """
+    def readmit(self, address: Address, share: Share, body: Body | None) -> None:
+        """Takes in what was read for an entry of `fit_again`, unless the watch has brought newer."""
         namespace, plural, name = address
         if self.fit_again.get(address) is not share:
-            return []
+            return
         del self.fit_again[address]
+        if body is None:
+            return
         if plural == api.CALENDAR_PLURAL:
-            return self.put_calendar(namespace, name, body) if body else []
+            self.put_calendar(namespace, name, body)
+            return
         job = self.jobs.get(share.key) or self.ignored[share.key]
-        if body and (body["metadata"]["uid"], body["metadata"]["generation"]) == (share.key, job.generation):
+        if (body["metadata"]["uid"], body["metadata"]["generation"]) == (share.key, job.generation):
             if isinstance(job, Job):
                 self._read(body, job.asks, job.served_by)
             else:
                 self.put_job(body, listed=False)
-        return []
 
     def recheck(self, uid: str) -> None:
         """Checks a job against its calendars as they are now."""
@@ -135,7 +140,8 @@ class View:
         job, raw = unread_job(body), body.get("spec") or {}
         job = _guarded(job, partial(with_spec, job, raw))
         size = (size_of(raw) if job.spec else BASE) + size_of_labels(job.labels)
-        job = replace(job, asks=asks, served_by=owner)
+        large = size_of({"": raw[job.spec.action]}) if job.spec and size > _LARGE else 0
+        job = replace(job, asks=asks, served_by=owner, large_action=large if large > _LARGE else 0)
         self.fit_again.pop((job.namespace, api.PLURAL, job.name), None)
         self.ignored.pop(job.uid, None)
         changed = self._accounts.put_job(job, size)
@@ -187,8 +193,8 @@ class View:
             return
         self.fit_again.pop(address, None)
         self.calendars[key] = _CALENDAR_OVER_BUDGET
-        for uid in () if dropped else list(self._users.get(key, ())):
-            self.recheck(uid)
+        if not dropped:
+            self._changed_calendars[key] = None
 
     def _ignore(self, job: Job) -> Changed:
         self._drop(job.uid)

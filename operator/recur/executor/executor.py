@@ -14,6 +14,7 @@ from recur.clock import Clock
 from recur.controller.view import View
 from recur.executor.admission import Admission, Permit
 from recur.executor.attempt import Phase, RunningAttempt
+from recur.executor.pacing import LargeAttempts
 from recur.executor.permits import Permits
 from recur.job import Job
 from recur.kube.client import ApiError
@@ -25,11 +26,12 @@ from recur.policy.decide import NEVER, Local
 from recur.policy.effects import REPLACED, Start
 from recur.policy.limiter import ConcurrencyLimiter
 from recur.settings import Settings
-from recur.tasks import Alarm
+from recur.tasks import Alarm, TurnLimit
 from recur.workqueue import RESULTS_GIVE_WAY, WorkQueue
 
 _BURST_ABOVE = 100  # runs that wait for room
 _BURST_LINGERS = 0.15  # seconds after a start from such a crowd: long enough for its last ones to arrive
+_LONGEST_PREPARING = 0.06  # seconds at a stretch; the other requests are built when they start
 _FEW = 20  # attempts of one namespace
 _CHECK_EVERY = 0.5  # seconds between looks at the deadlines
 _PATIENCE = 240  # seconds, besides a request's timeout; each step of an action has a much shorter limit
@@ -65,6 +67,7 @@ class Executor:
         self._attempts: dict[str, dict[str, RunningAttempt]] = {}  # by the job's UID, then by token
         self._tasks: set[asyncio.Task[None]] = set()  # the event loop keeps only weak references
         self._counts: Counter[str] = Counter()  # of attempts, by namespace
+        self._large, self._preparing = LargeAttempts(), TurnLimit(_LONGEST_PREPARING, clock.monotonic)
         self._burst_until = 0.0
 
     @property
@@ -108,7 +111,7 @@ class Executor:
         running.awaited_from = 0 if state.key else state.next or NEVER
         if permit.has_room:
             self._launch(running)
-        else:
+        elif not job.large_action and self._preparing.has_time():
             with contextlib.suppress(Exception):  # the action will meet it again, and report it
                 running.prepared = running.action.prepare(job, claim.attempt.run)
 
@@ -233,6 +236,8 @@ class Executor:
     async def _perform(self, running: RunningAttempt) -> None:
         action, task = running.action, running.task
         try:
+            if running.job.large_action and not running.attempt.followed:
+                await self._large.wait_for_turn(running.job)
             result = await (action.resume(running) if running.attempt.adopted else action.start(running))
         except Ended as ended:
             result = ended.result

@@ -29,12 +29,13 @@ def secret_cache(kube: Kube) -> Cache[tuple[str, str], Secret]:
 
     async def fetch(key: tuple[str, str]) -> Secret:
         async with reads[key[0]]:
-            if not allowance.admits(*key, time.monotonic()):
-                raise SecretsOverBudget
-            secret = await _read(kube, *key)
-            size = sum(_PER_KEY + len(name) + len(value) for name, value in secret.items())
-            allowance.note_use(*key, size, time.monotonic())
-            return secret
+            if allowance.may_admit(*key, time.monotonic()):
+                secret = await _read(kube, *key)
+                size = sum(_PER_KEY + len(name) + len(value) for name, value in secret.items())
+                if allowance.admit(*key, size, time.monotonic()):
+                    return secret
+                del secret  # the failure is cached, with its traceback
+        raise SecretsOverBudget
 
     return Cache(fetch, LIFETIME)
 

@@ -1,5 +1,6 @@
 """What a job's calendars cover together, day by day in its zone. Jobs with the same calendars share one."""
 
+import struct
 from collections.abc import Iterable
 from functools import lru_cache, reduce
 from operator import and_
@@ -17,6 +18,8 @@ MAX_MOVE_DAYS = 366  # the most days that an occurrence is moved
 WHOLE_DAY = span(0, DAY)
 BLOCK_DAYS = 16  # days that a move can pass in one step
 _PLAIN_DAY = Day(0, 0, DAY, None)
+_DIRECTIONS: dict[CalendarAction, int] = {"Skip": 0, "Previous": -1, "Next": 1}
+_STRETCH = struct.Struct("=bii")  # a direction, and the seconds of the day at which it starts and stops
 
 
 class DayCoverage(NamedTuple):
@@ -33,19 +36,19 @@ class _Shape(NamedTuple):
 
     day: Day  # the same for all days without a clock change
     weekday: bool
-    stretches: tuple[tuple[CalendarAction, int, int], ...]  # in order of precedence
+    stretches: bytes  # in order of precedence; packed, because the caches outlive the calendars
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
 def _covered(shape: _Shape) -> DayCoverage:
-    day, taken, by_action = shape.day, 0, {"Skip": 0, "Previous": 0, "Next": 0}
-    for action, start, stop in shape.stretches:
+    day, taken, by_direction = shape.day, 0, dict.fromkeys(_DIRECTIONS.values(), 0)
+    for direction, start, stop in _STRETCH.iter_unpack(shape.stretches):
         bits = span(start, stop)
-        by_action[action] |= bits & ~taken
+        by_direction[direction] |= bits & ~taken
         taken |= bits
     missing = WHOLE_DAY ^ day.read(span(0, day.end - day.start)) if day.change else 0
     closed = day.read(taken) | missing if shape.weekday else WHOLE_DAY
-    return DayCoverage(taken, by_action["Skip"], {-1: by_action["Previous"], 1: by_action["Next"]}, closed)
+    return DayCoverage(taken, by_direction.pop(0), by_direction, closed)
 
 
 @lru_cache(maxsize=512)
@@ -88,10 +91,8 @@ class Coverage:
     def __init__(self, uses: tuple[tuple[Calendar, CalendarAction], ...], zone: Zone) -> None:
         self.zone = zone
         ranked = sorted(uses, key=lambda use: use[1] != "Skip")
-        self._uses = [(calendar, action, calendar.windows(zone)) for calendar, action in ranked]
-        self.directions = sorted(
-            {-1 if action == "Previous" else 1 for _, action in uses if action != "Skip"}
-        )
+        self._uses = [(calendar, _DIRECTIONS[action], calendar.windows(zone)) for calendar, action in ranked]
+        self.directions = sorted({_DIRECTIONS[action] for _, action in uses} - {0})
         self.windows = Spans(window for _, _, windows in self._uses for window in windows)
         self.touched = TouchedDays((calendar for calendar, _ in uses), zone)
         self.skipping = TouchedDays((calendar for calendar, action in uses if action == "Skip"), zone)
@@ -117,14 +118,15 @@ class Coverage:
 
     def _shape(self, number: int) -> _Shape:
         day, stretches = self.zone.day(number), []
-        for calendar, action, windows in self._uses if number in self.touched else ():
+        for calendar, direction, windows in self._uses if number in self.touched else ():
             if number in calendar.dates or number in calendar.holidays(date_of(number).year):
-                stretches.append((action, 0, day.end - day.start))
+                stretches.append(_STRETCH.pack(direction, 0, day.end - day.start))
             else:
                 stretches += [
-                    (action, a - day.start, b - day.start) for a, b in windows.within(day.start, day.end)
+                    _STRETCH.pack(direction, a - day.start, b - day.start)
+                    for a, b in windows.within(day.start, day.end)
                 ]
-        return _Shape(day if day.change else _PLAIN_DAY, is_weekday(number), tuple(stretches))
+        return _Shape(day if day.change else _PLAIN_DAY, is_weekday(number), b"".join(stretches))
 
     def _free_day(self, asked: tuple[int, int]) -> int:
         number, direction = asked

@@ -9,7 +9,7 @@ from recur.api.http import Http
 from recur.kube.client import ApiError, Kube
 from recur.kube.secrets import MOST_BYTES, NoSuchSecret, SecretsOverBudget, secret_cache
 
-_SMALL = 16 * 1024  # bytes of one request's values, or of one bundle of authorities
+_SMALL = 8 * 1024  # bytes of one request's values, or of one bundle of authorities
 # Each large bundle stops the process for tens of milliseconds whenever connections with it begin.
 _LARGE_BUNDLES, _BUNDLE_COUNTS_FOR = 512 * 1024, 3600  # bytes and seconds
 _TOO_MANY_SECRETS = (
@@ -56,9 +56,9 @@ class SecretReader:
             except ApiError as error:
                 raise deferred("ApiUnavailable", f"Cannot read Secret {ref.name}: {error}") from None
         secrets, _ = only_used(http, refs, found)
-        if (bundle := authorities_of(http, secrets)) and len(bundle) > _SMALL:
-            key, now = hash(bundle), time.monotonic()
-            if not self._bundles.admits(namespace, key, now):
-                raise deferred("OverBudget", _TOO_MANY_BUNDLES)
-            self._bundles.note_use(namespace, key, len(bundle), now)
+        bundle = authorities_of(http, secrets) or b""
+        if len(bundle) > _SMALL and not self._bundles.admit(
+            namespace, hash(bundle), len(bundle), time.monotonic()
+        ):
+            raise deferred("OverBudget", _TOO_MANY_BUNDLES)
         return secrets
