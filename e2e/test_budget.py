@@ -12,6 +12,8 @@ def test_the_newest_jobs_wait_for_room_and_say_why(own, receiver):
     created = space.get("older")["metadata"]["creationTimestamp"]
     eventually(lambda: soon(-1) > created)
     space.create("newest", schedule="@every 1s", calendars=[{"name": "days"}], http=http)
+    created = space.get("newest")["metadata"]["creationTimestamp"]
+    eventually(lambda: soon(-1) > created)  # so that the calendar is newer, and is dropped along with the job
     days = {"apiVersion": "recur.dev/v1", "kind": "Calendar", "metadata": {"name": "days"}}
     space.apply(days | {"spec": {"dates": [f"{year}-01-01" for year in range(3000, 4000)]}})
     status = space.status("newest", phase="Invalid")

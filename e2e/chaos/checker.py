@@ -208,12 +208,10 @@ class _Job:
         ends = {}
         for record in sorted(self.records, key=lambda r: r["sequence"]):
             if record["outcome"] == "Succeeded":
-                at, earlier = record["sequence"] / 1e6, ends.get(record["runId"])
-                # A Job that status showed as running is followed again if its first record was wiped.
-                again = "jobTemplate" in self.life.spec or record["runId"] in self.asked
-                if earlier and not (again and self._lost_state_between(earlier, at)):
+                earlier = ends.get(record["runId"])
+                if earlier and not self._is_recorded_again(earlier, record):
                     yield "counters", f"run {record['runId']} succeeded twice"
-                ends[record["runId"]] = at
+                ends[record["runId"]] = record
         born = self.life.spans[0].asked
         for status in self.life.statuses:
             newest = status.get("recentRuns", [{}])[0]
@@ -240,6 +238,17 @@ class _Job:
                     "counters",
                     f"scheduledRunCount is {final['scheduledRunCount']}, and history has {started}",
                 )
+
+    def _is_recorded_again(self, earlier, record):
+        """Whether a loss of state took the first record, which only the harness has kept.
+
+        A Job that status showed as running is followed again. A result is written again if its first write
+        was lost before the operator had learned that it landed.
+        """
+        apart = abs(record["completionTime"] - earlier["completionTime"]).total_seconds()
+        same_result = record["attempt"] == earlier["attempt"] and apart < 0.001
+        again = same_result or "jobTemplate" in self.life.spec or record["runId"] in self.asked
+        return again and self._lost_state_between(earlier["sequence"] / 1e6, record["sequence"] / 1e6)
 
     def requests(self):
         """Each request is carried out, and status counts its runs as history does."""

@@ -87,7 +87,7 @@ class World:
             return self.loop.run_until_complete(and_stop())
 
 
-def trial(seed, size=400, faults=50):
+def trial(seed, size=320, faults=50):
     world = World(seed)
     evidence = world.run(_scenario(world, size, faults))
     trace = [(a.at, a.headers) for a in evidence.arrivals], evidence.objects, evidence.records

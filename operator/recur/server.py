@@ -23,14 +23,14 @@ async def serve(
     address: tuple[str, int],
     stalled: Callable[[], list[str]],
     not_ready: Callable[[], str | None],
-    fleet: Callable[[], Iterable[Metric]],
+    fleet: Callable[[], Iterable[Metric | bytes]],
 ) -> web.AppRunner:
     async def metrics(_: web.Request) -> web.Response:
         parts = []
         for family in itertools.chain(list(REGISTRY.collect()), fleet()):
-            parts.append(generate_latest(_One(family)))
-            if len(family.samples) > 100:
-                await asyncio.sleep(0.003)  # a run that has fallen due needs several turns of the loop
+            parts.append(family if isinstance(family, bytes) else generate_latest(_One(family)))
+            if len(parts[-1]) > 10_000:
+                await asyncio.sleep(0.001)  # a run that has fallen due needs several turns of the loop
         return web.Response(
             body=b"".join(parts), headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
         )

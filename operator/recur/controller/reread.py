@@ -25,7 +25,8 @@ async def reread(kube: Kube, view: View, intake: Intake) -> None:
 
     while True:
         await asyncio.sleep(1)
-        for address, share in list(view.fit_again.items()):
+        # Calendars go first, or a job would be held once more, for the lack of its calendar.
+        for address, share in sorted(view.fit_again.items(), key=lambda item: item[0][1] == api.PLURAL):
             await read(address, partial(view.readmit, address, share))
         for subject, address in list(intake.dropped.items()):
             await read(address, partial(intake.take_in_dropped, subject, address))

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import get_args
 
 from prometheus_client.core import GaugeMetricFamily
@@ -45,7 +45,7 @@ class Gauges(Observer):
             if new[2] or new[1] in ("Paused", "Invalid"):
                 self._in_trouble[uid] = None
 
-    def families(self) -> Iterator[GaugeMetricFamily]:
+    def families(self) -> Iterator[GaugeMetricFamily | bytes]:
         """One at a time, so that the caller can let the loop run in between."""
         jobs, failing = _family(metrics.JOBS), _family(metrics.UNHEALTHY_JOBS)
         counts = self._counts
@@ -60,6 +60,9 @@ class Gauges(Observer):
         chosen = [self._snapshots[uid].shown() for uid in uids]
         yield from (jobs, failing)
 
+        labels = [
+            f'job_namespace="{_text(state.namespace)}",name="{_text(state.name)}"' for state, _ in chosen
+        ]
         for about, value in (
             (metrics.JOB_NEXT_RUN, lambda state, start: start if phase(state) == "Active" else None),
             (metrics.JOB_LAST_SUCCESS, lambda state, _: state.last_success),
@@ -67,15 +70,12 @@ class Gauges(Observer):
             (metrics.JOB_PAUSED, lambda state, _: state.paused is not None),
             (metrics.JOB_READY, lambda state, _: state.problem is None),
         ):
-            family = _family(about)
-            for state, start in chosen:
-                if (number := value(state, start)) is not None:
-                    family.add_metric([state.namespace, state.name], number)
-            yield family
-        info = _family(metrics.JOB_INFO)
-        for state, _ in chosen:
-            info.add_metric([state.namespace, state.name, phase(state), _reason(state)], 1)
-        yield info
+            yield _exposition(about, zip(labels, itertools.starmap(value, chosen), strict=True))
+        described = (
+            (f'{own},phase="{phase(state)}",reason="{_text(_reason(state))}"', 1)
+            for own, (state, _) in zip(labels, chosen, strict=True)
+        )
+        yield _exposition(metrics.JOB_INFO, described)
 
 
 def _group(snapshot: Snapshot | None) -> _Group | None:
@@ -86,6 +86,17 @@ def _group(snapshot: Snapshot | None) -> _Group | None:
 
 def _family(about: tuple[str, str, list[str]]) -> GaugeMetricFamily:
     return GaugeMetricFamily(about[0], about[1], labels=about[2])
+
+
+def _exposition(about: tuple[str, str, list[str]], samples: Iterable[tuple[str, float | None]]) -> bytes:
+    """prometheus-client would spell a job's labels anew for each of its series, which takes far longer."""
+    name, description, _ = about
+    lines = [f"{name}{{{labels}}} {float(value)}\n" for labels, value in samples if value is not None]
+    return f"# HELP {name} {description}\n# TYPE {name} gauge\n{''.join(lines)}".encode()
+
+
+def _text(value: str) -> str:
+    return value.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")
 
 
 def _reason(state: State) -> str:
