@@ -59,20 +59,26 @@ class Stage(contextlib.ExitStack):
 
     def create(self, objects, at_once=32):
         """Posts (path, object) pairs as fast as the API server takes them."""
+        self._request_each("POST", objects, at_once)
 
-        async def post_all():
-            pending, headers = iter(objects), {"Authorization": f"Bearer {self.cluster.token}"}
+    def delete_jobs(self, count):
+        """Those named job-0 and so on. One request for the whole collection would time out."""
+        self._request_each("DELETE", ((f"{self.space.jobs}/job-{n}", None) for n in range(count)), 16)
+
+    def _request_each(self, method, requests, at_once):
+        async def send_all():
+            pending, headers = iter(requests), {"Authorization": f"Bearer {self.cluster.token}"}
             async with aiohttp.ClientSession(self.cluster.url, headers=headers) as session:
 
-                async def post():
+                async def send():
                     for path, body in pending:
-                        async with session.post(path, json=body, ssl=self.cluster.tls) as answer:
+                        async with session.request(method, path, json=body, ssl=self.cluster.tls) as answer:
                             assert answer.ok, await answer.text()
                             await answer.read()
 
-                await asyncio.gather(*(post() for _ in range(at_once)))
+                await asyncio.gather(*(send() for _ in range(at_once)))
 
-        asyncio.run(post_all())
+        asyncio.run(send_all())
 
     def wait_until_shown(self, count):
         """Until that many jobs are mirrored and no status is left to write."""

@@ -74,7 +74,7 @@ def bodies(stage, scale):
     http = {"url": stage.sink.url, "json": [{"n": "$(RECUR_JOB_NAME)"}] + [{"n": 1}] * 7000}
     stage.create((stage.job(f"job-{n}", schedule="*/10 * * * * *", http=http) for n in range(20 * scale)), 2)
     time.sleep(20)
-    stage.cluster.api.delete(stage.space.jobs, timeout=300).raise_for_status()
+    stage.delete_jobs(20 * scale)
     return f"{20 * scale} jobs that each send 7,000 JSON objects every ten seconds"
 
 
@@ -109,7 +109,7 @@ def crowd(stage, scale):
     http = {"url": stage.sink.url}
     stage.create(stage.job(f"job-{n}", runAt=stamp(due), http=http) for n in range(1000 * scale))
     time.sleep(max(0, due + 8 - time.time()))
-    stage.cluster.api.delete(stage.space.jobs, timeout=300).raise_for_status()
+    stage.delete_jobs(1000 * scale)
     return f"{1000 * scale:,} jobs that are applied, fire together at its own receiver, and are deleted"
 
 
@@ -117,7 +117,7 @@ def overload(stage, scale):
     failing = {"http": {"url": f"{stage.sink.url}/fail"}, "pauseAfterFailures": 0}
     stage.create(stage.job(f"job-{n}", schedule="@every 1s", **failing) for n in range(400 * scale))
     time.sleep(20)
-    stage.cluster.api.delete(stage.space.jobs, timeout=300).raise_for_status()
+    stage.delete_jobs(400 * scale)
     return f"{400 * scale:,} failing jobs that are due every second"
 
 
@@ -127,7 +127,7 @@ def backfills(stage, scale):
     spec = {"schedule": "@every 1s", "suspend": True, "http": {"url": stage.sink.url}}
     stage.create(stage.job(f"job-{n}", annotations=asks, **spec) for n in range(50 * scale))
     time.sleep(20)
-    stage.cluster.api.delete(stage.space.jobs, timeout=300).raise_for_status()
+    stage.delete_jobs(50 * scale)
     return f"{50 * scale:,} backfills of 9,000 runs each"
 
 
@@ -135,7 +135,7 @@ def answers(stage, scale):
     http = {"url": f"{stage.sink.url}/large", "expect": {"path": ".ok", "succeeded": [True]}}
     stage.create(stage.job(f"job-{n}", schedule="*/10 * * * * *", http=http) for n in range(100 * scale))
     time.sleep(25)
-    stage.cluster.api.delete(stage.space.jobs, timeout=300).raise_for_status()
+    stage.delete_jobs(100 * scale)
     return f"{100 * scale:,} jobs that each check 1 MB of JSON every ten seconds"
 
 
@@ -153,7 +153,7 @@ def secrets(stage, scale):
 
     stage.create(map(job, names))
     time.sleep(20)
-    stage.cluster.api.delete(stage.space.jobs, timeout=300).raise_for_status()
+    stage.delete_jobs(120 * scale)
     return f"{len(names):,} jobs that each read a Secret of 1 MB every ten seconds"
 
 
