@@ -1,5 +1,5 @@
-# Any image with Python 3.11 or later as `python3`, its venv module and CA certificates.
-ARG BASE_IMAGE=docker.io/library/python:3.11-slim
+# Any image with Python 3.15 or later as `python3`, its venv module and CA certificates.
+ARG BASE_IMAGE=docker.io/library/python:3.15-slim
 
 FROM ${BASE_IMAGE} AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1

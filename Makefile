@@ -1,17 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
-NEWEST_PYTHON := .venv/newest
 # The tests that depend on the version of Kubernetes.
 VERSION_TESTS := e2e/test_crd_rules.py e2e/test_helm.py
 
 .PHONY: test versions-test node-test lint tools demo bench chaos simulate release generate lock
 
-test: lint tools $(NEWEST_PYTHON)/ready ## Lint, unit tests, and end-to-end tests on real servers
+test: lint tools ## Lint, unit tests, and end-to-end tests on real servers
 	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
 ifndef ARGS
 	TEST_KUBERNETES=oldest $(BIN)/pytest -n 2 --dist loadfile $(VERSION_TESTS)
-	$(NEWEST_PYTHON)/bin/pytest -n 2 --dist loadfile tests e2e/test_kubeconfig.py
 endif
 
 versions-test: tools ## Install and fire on every supported version of Kubernetes
@@ -52,23 +50,16 @@ generate: $(READY) ## Rewrite the CRDs and schemas from the models
 	$(BIN)/python -m recur.api.generate
 
 lock: $(READY) ## Pin dependencies again after a change to pyproject.toml
-	$(BIN)/uv pip compile $(ARGS) -q --universal --python-version 3.11 --generate-hashes --no-header \
+	$(BIN)/uv pip compile $(ARGS) -q --universal --python-version 3.15 --generate-hashes --no-header \
 		pyproject.toml -o requirements/runtime.txt
-	$(BIN)/uv pip compile $(ARGS) -q --universal --python-version 3.11 --generate-hashes --no-header \
+	$(BIN)/uv pip compile $(ARGS) -q --universal --python-version 3.15 --generate-hashes --no-header \
 		pyproject.toml --group dev -c requirements/runtime.txt -o requirements/dev.txt
-	echo hatchling | $(BIN)/uv pip compile $(ARGS) -q --universal --python-version 3.11 --generate-hashes --no-header \
+	echo hatchling | $(BIN)/uv pip compile $(ARGS) -q --universal --python-version 3.15 --generate-hashes --no-header \
 		- -c requirements/dev.txt -o requirements/build.txt
 
 $(READY): requirements/dev.txt pyproject.toml
 	@echo "Installing Python dependencies into .venv"
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install -q --require-hashes -r requirements/dev.txt
 	$(BIN)/pip install -q --no-deps --no-build-isolation -e .
-	@touch $@
-
-$(NEWEST_PYTHON)/ready: $(READY)
-	$(BIN)/uv venv -q --clear $(NEWEST_PYTHON) \
-		--python "$$($(BIN)/python -c 'from e2e.harness.tools import tool; print(tool("python"))' | tail -n 1)"
-	$(BIN)/uv pip install -q --python $(NEWEST_PYTHON) --require-hashes -r requirements/dev.txt
-	$(BIN)/uv pip install -q --python $(NEWEST_PYTHON) --no-deps --no-build-isolation -e .
 	@touch $@

@@ -93,7 +93,7 @@ mongodb:
   # Any image with mongod and mongosh. It is 7.0 because MongoDB 8 does not start on some kernels from 6.19.
   image: docker.io/library/mongo:7.0
   # Any image with python3. It is not Recur's, so that upgrading Recur does not restart MongoDB.
-  passwordImage: docker.io/library/python:3.11-slim
+  passwordImage: docker.io/library/python:3.15-slim
   storage: # fixed once installed
     size: 8Gi
     className: "" # empty: the cluster's default

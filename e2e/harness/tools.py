@@ -21,10 +21,10 @@ BUNDLES = {
     "helm-3": ["kubernetes-helm 3.*"],
     "prometheus": ["prometheus"],
     "actionlint": ["actionlint", "shellcheck"],
-    "web-servers": ["nginx", "nodejs 24.*", "curl"],
+    "web-servers": ["nginx", "nodejs 26.*", "curl"],
     "python-3.15": ["python 3.15.*"],
     "node": [f"kubernetes-node {NEWEST}.*", "coredns"],
-    "mongodb-clients": ["mongo-tools", "nodejs 24.*"],
+    "mongodb-clients": ["mongo-tools", "nodejs 26.*"],
 }
 # The others are installed when a target that needs them first runs.
 _FOR_MAKE_TEST = [
@@ -35,7 +35,7 @@ _FOR_MAKE_TEST = [
     "helm-4",
     "helm-3",
 ]
-_FOR_MAKE_TEST += ["prometheus", "actionlint", "web-servers", "python-3.15"]
+_FOR_MAKE_TEST += ["prometheus", "actionlint", "web-servers"]
 
 
 def tool(name, version=None):
@@ -43,7 +43,6 @@ def tool(name, version=None):
     bundle = {
         "mongod": f"mongodb-{version or 8}",
         "helm": f"helm-{version or 4}",
-        "python": "python-3.15",
         "prometheus": "prometheus",
         "actionlint": "actionlint",
         **dict.fromkeys(["nginx", "node", "curl"], "web-servers"),
@@ -54,9 +53,15 @@ def tool(name, version=None):
 
 def installed(bundle):
     """The folder of a bundle."""
-    if not (CACHE / bundle / "installed").exists():
+    if not _is_installed(bundle):
         subprocess.run([sys.executable, "-m", "e2e.harness.tools", bundle], cwd=ROOT, check=True)
     return CACHE / bundle
+
+
+def _is_installed(bundle):
+    """With the versions that are asked for now."""
+    marker = CACHE / bundle / "installed"
+    return marker.exists() and marker.read_text() == str(BUNDLES[bundle])
 
 
 async def _install(bundle):
@@ -72,7 +77,7 @@ async def _install(bundle):
         virtual_packages=rattler.VirtualPackage.detect(),
     )
     await rattler.install(records, prefix, cache_dir=CACHE / "packages", show_progress=sys.stderr.isatty())
-    (prefix / "installed").touch()
+    (prefix / "installed").write_text(str(BUNDLES[bundle]))
 
 
 def main(bundles):
@@ -80,7 +85,7 @@ def main(bundles):
     with open(CACHE / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         for bundle in bundles:
-            if not (CACHE / bundle / "installed").exists():
+            if not _is_installed(bundle):
                 asyncio.run(_install(bundle))
 
 

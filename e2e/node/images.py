@@ -10,14 +10,14 @@ from pathlib import Path
 from e2e.harness.released import checkout
 from e2e.harness.tools import CACHE, ROOT, installed
 
-FOLDER = CACHE / "node-images"
-PYTHON = "docker.io/library/python:3.11-slim"
+FOLDER = CACHE / "node-images-python-3.15"
+PYTHON = "docker.io/library/python:3.15-slim"
 PAUSE = "localhost/pause:1"
 MONGODB_8 = "docker.io/library/mongo:8.0"
 RELEASED = "localhost/recur:released"
 # The names under which the node knows each image. Those of `recur` are the chart's and the manual's.
 NAMES = {
-    "python": [PYTHON, "docker.io/library/busybox:1"],
+    "python": [PYTHON, "docker.io/library/busybox:1", "docker.io/library/python:3.11-slim"],  # 0.1.0's chart
     "pause": [PAUSE],
     "mongo-7": ["docker.io/library/mongo:7.0"],
     "mongo-8": [MONGODB_8],
@@ -41,12 +41,15 @@ def _buildah(*arguments):
 def _python(container):
     with tempfile.TemporaryDirectory(dir=FOLDER) as tree:
         Path(tree).chmod(0o755)
-        packages = "--include=python3,python3-venv,ca-certificates"
+        packages = "--include=ca-certificates"
         command = ["debootstrap", "--variant=minbase", packages, "bookworm", tree]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         shutil.rmtree(f"{tree}/var/cache/apt")
         _buildah("add", "--quiet", container, tree, "/")
-    _buildah("config", "--env=PATH=/usr/local/bin:/usr/bin:/bin", container)
+    for part in ("bin", "lib"):
+        _buildah("add", "--quiet", container, installed("python-3.15") / part, f"/usr/local/{part}")
+    trust = "--env=SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt"  # its own is outside the image
+    _buildah("config", "--env=PATH=/usr/local/bin:/usr/bin:/bin", trust, container)
 
 
 def _pause(container):

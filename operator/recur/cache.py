@@ -4,14 +4,11 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Hashable
 from functools import partial
-from typing import Generic, TypeVar
 
-K = TypeVar("K", bound=Hashable)
-V = TypeVar("V")
 _FAILURES_KEPT = 1  # seconds
 
 
-class Cache(Generic[K, V]):
+class Cache[K: Hashable, V]:
     """Callers who ask for one key at the same time share one call of `fetch`."""
 
     def __init__(self, fetch: Callable[[K], Awaitable[V]], lifetime: float) -> None:

@@ -2,13 +2,9 @@
 
 from collections import OrderedDict
 from collections.abc import Container, Hashable
-from typing import Generic, TypeVar
-
-K = TypeVar("K", bound=Hashable)
-V = TypeVar("V")
 
 
-class FairQueue(Generic[K, V]):
+class FairQueue[K: Hashable, V]:
     """Namespaces take turns, and each one's items go in their order.
 
     A key is queued once: a newer value takes the older one's place. So the keys bound its length.

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Mapping
-from types import MappingProxyType
 from typing import Any
 
 import msgspec
@@ -21,7 +20,7 @@ Calendars = Mapping[tuple[str, str], Calendar | Invalid]
 Asks = tuple[str | None, str | None, str | None]
 UNAVAILABLE = "unavailable"  # in place of the calendars' fingerprint
 THIS_INSTALL = ""  # so `Job.served_by` is true only if another install serves the job
-_NO_LABELS: Mapping[str, str] = MappingProxyType({})
+_NO_LABELS: Mapping[str, str] = frozendict()
 _NO_ASKS: Asks = (None, None, None)
 _ASKS = api.RUN_REQUESTED_AT, api.RUN_RANGE, api.RESUME_REQUESTED_AT
 _LONGEST_ASK = 200  # characters; no valid one is as long, and an annotation can have 256 KiB

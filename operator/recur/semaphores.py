@@ -2,13 +2,10 @@
 
 import asyncio
 from collections.abc import Hashable
-from typing import Generic, TypeVar
 from weakref import WeakValueDictionary
 
-K = TypeVar("K", bound=Hashable)
 
-
-class KeyedSemaphore(Generic[K]):
+class KeyedSemaphore[K: Hashable]:
     """A semaphore for each key, kept for as long as someone holds it or waits for it."""
 
     def __init__(self, width: int) -> None:

@@ -4,9 +4,8 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Coroutine
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
 _LONGEST_STRETCH = 0.02  # seconds
 
 
@@ -60,8 +59,7 @@ class TurnLimit:
 
 
 async def cancel(tasks: Collection[asyncio.Task[Any]]) -> None:
-    """Returns when they have ended. Once is not enough: in Python 3.11 `asyncio.wait_for`, which pymongo
-    and kopf use, swallows a cancellation that comes together with its result."""
+    """Returns when they have ended. Once is not enough, because a library may swallow a cancellation."""
     while running := [task for task in tasks if not task.done()]:
         for task in running:
             task.cancel()
@@ -81,7 +79,7 @@ async def run_together(*services: Coroutine[Any, Any, None]) -> None:
         task.result()
 
 
-async def read_ahead(pages: AsyncIterator[T]) -> AsyncGenerator[T, None]:
+async def read_ahead[T](pages: AsyncIterator[T]) -> AsyncGenerator[T]:
     """Asks for the next page before it yields one, so that the server works while the caller does."""
     coming = asyncio.ensure_future(anext(pages, None))
     try:

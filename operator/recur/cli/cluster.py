@@ -1,14 +1,15 @@
 """The cluster as a command sees it: one request after another, with the user's own rights."""
 
 from collections.abc import Callable, Coroutine, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Self
+lazy import asyncio
 
 from recur import api
 from recur.cli.output import Failure, note
 from recur.service.patches import Object, is_applied
 from recur.settings import Unusable
+lazy from recur.kube import client
 
-T = TypeVar("T")
 _OUTAGE_WAIT = 30  # seconds for which one request waits out an outage of the API server
 
 
@@ -30,12 +31,7 @@ class Cluster:
         kubeconfig: str | None,
         outage_wait: float = _OUTAGE_WAIT,
     ) -> None:
-        # Imported here, so that commands on files start without them.
-        import asyncio
-
-        from recur.kube import client
-
-        self._client, self._runner, self.outage_wait = client, asyncio.Runner(), outage_wait
+        self._runner, self.outage_wait = asyncio.Runner(), outage_wait
         try:
             self._kube = self._wait(lambda: client.Kube.connect(kubeconfig, context))
         except Failure:
@@ -50,13 +46,13 @@ class Cluster:
         self._runner.run(self._kube.close())
         self._runner.close()
 
-    def _wait(self, request: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    def _wait[T](self, request: Callable[[], Coroutine[Any, Any, T]]) -> T:
         def on_wait(error: Exception) -> None:
             note(f"Warning: {error}; trying again for {self.outage_wait:.0f}s")
 
         try:
-            return self._runner.run(self._client.through_outage(request, self.outage_wait, on_wait))
-        except self._client.ApiError as error:
+            return self._runner.run(client.through_outage(request, self.outage_wait, on_wait))
+        except client.ApiError as error:
             raise Refused(error.status, str(error)) from None
         except Unusable as error:
             raise Failure(str(error)) from None
@@ -73,7 +69,7 @@ class Cluster:
         """A RecurringJob or a Calendar, if it exists."""
         place = api.API_VERSION, self._plural(api.API_VERSION, kind), namespace, name
         try:
-            return self._wait(lambda: self._kube.request("GET", self._client.path(*place)))
+            return self._wait(lambda: self._kube.request("GET", client.path(*place)))
         except Refused as error:
             if error.status == 404:
                 return None
@@ -90,7 +86,7 @@ class Cluster:
     def objects(self, api_version: str, kind: str, namespace: str | None, selector: str) -> list[Object]:
         place = api_version, self._plural(api_version, kind), namespace
         try:
-            found = self._wait(lambda: self._kube.list(self._client.path(*place), selector))
+            found = self._wait(lambda: self._kube.list(client.path(*place), selector))
         except Refused as error:
             if error.status == 404:
                 raise Failure(f"the cluster has no kind {kind} in {api_version}; install its CRD") from None
@@ -108,20 +104,20 @@ class Cluster:
         version = target["apiVersion"]
         place = version, self._plural(version, target["kind"]), target["metadata"]["namespace"], name
         params = {"fieldManager": "recur-cli"} | ({"dryRun": "All"} if dry_run else {})
-        content = self._client.MERGE_PATCH if method == "PATCH" else "application/json"
+        content = client.MERGE_PATCH if method == "PATCH" else "application/json"
         tries = 0
 
         async def send() -> Object:
             nonlocal tries
             tries += 1
             try:
-                collection_or_object = self._client.path(*place)
+                collection_or_object = client.path(*place)
                 return await self._kube.request(
                     method, collection_or_object, body, params=params, content_type=content
                 )
-            except self._client.ApiError as error:
+            except client.ApiError as error:
                 if error.status == 409 and tries > 1:  # the conflict may be with a try whose answer was lost
-                    own = self._client.path(*place[:3], target["metadata"]["name"])
+                    own = client.path(*place[:3], target["metadata"]["name"])
                     if is_applied(stored := await self._kube.request("GET", own), body):
                         return stored
                 raise

@@ -18,6 +18,8 @@ from recur.service.jobs import status_of
 from recur.settings import Unusable
 from recur.timing.moments import moment
 from recur.timing.zone import zone_named
+lazy from recur.store.reader import read_history
+lazy from recur.store.runs import FAILURES
 
 _HEADER = ("SCHEDULED", "TRIGGER", "ATTEMPT", "OUTCOME", "REASON", "DURATION", "HTTP", "OBJECT", "MESSAGE")
 
@@ -55,9 +57,6 @@ def _print_responses(records: list[tuple[RecentRun, str | None]], every: bool) -
 
 
 def _from_status(recent: tuple[RecentRun, ...], since: float | None, failed: bool) -> Iterable[RecentRun]:
-    if failed:
-        from recur.store.runs import FAILURES  # loads pymongo
-
     if len(recent) >= RECENT or any(record.outcome == "Failed" for record in recent):
         note(f"Status has the last {RECENT} records and no responses; set RECUR_MONGODB_URI to read all.")
     for record in recent:
@@ -91,8 +90,6 @@ def history(
     """Show a job's runs, newest first: all of them if RECUR_MONGODB_URI is set."""
     found: Iterable[tuple[RecentRun, str | None]]
     if uri := os.environ.get("RECUR_MONGODB_URI", "").strip():
-        from recur.store.reader import read_history
-
         if namespace is None:
             with Cluster(context, namespace, kubeconfig) as cluster:
                 namespace = cluster.namespace

@@ -96,7 +96,7 @@ def _json_documents(name: str, text: str) -> list[Document] | None:
                 return None
             found.append(Document(name, value, range(line, line + 1)))
             line += text.count("\n", start, position)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return found
 

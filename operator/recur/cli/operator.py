@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from recur.settings import Settings, Unusable
+lazy from recur.app import run
 
 
 def _options() -> list[click.Parameter]:
@@ -40,8 +41,6 @@ def operator(**given: str) -> None:
     """Run the operator, against the cluster that kubectl would use."""
     try:
         settings = _parse(given)
-        from recur.app import run
-
         run(settings)
     except Unusable as error:
         raise click.ClickException(str(error)) from None

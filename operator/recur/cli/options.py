@@ -1,7 +1,7 @@
 """The options that commands share, spelled as kubectl spells them."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -10,10 +10,8 @@ from recur.cli.cluster import Cluster
 from recur.cli.output import Failure
 from recur.timing.moments import Moment, moment
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+def _together[F: Callable[..., Any]](*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     def decorate(command: F) -> F:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -62,7 +60,7 @@ output = click.option(
 )
 
 
-def files(*, required: bool) -> Callable[[F], F]:
+def files[F: Callable[..., Any]](*, required: bool) -> Callable[[F], F]:
     return _together(
         click.option(
             "-f",

@@ -35,7 +35,9 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     cells = [header, *([printable("" if cell is None else str(cell)) for cell in row] for row in rows)]
     columns = [column for column in zip(*cells, strict=True) if any(column[1:])]
     widths = [max(map(len, column)) for column in columns]
-    lines = ("   ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*columns, strict=True))
+    lines = (
+        "   ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in zip(*columns, strict=True)
+    )
     click.echo("\n".join(lines))
 
 

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 import yaml
+lazy from ruamel.yaml import YAML
+lazy from ruamel.yaml.error import YAMLError
 
 from recur.cli.manifests import Document, File, parse
 from recur.cli.output import Failure
@@ -61,9 +63,6 @@ def _updated(node: Any, old: Any, new: Any, load: Callable[[str], Any]) -> Any:
 
 
 def _keeping_comments(source: str, old: Any, new: Any) -> str:
-    from ruamel.yaml import YAML  # slow, so only for documents that have comments
-    from ruamel.yaml.error import YAMLError
-
     editor, written = YAML(), io.StringIO()
     editor.preserve_quotes, editor.width = True, sys.maxsize
     if re.search(r"^( *)[^\s#-].*:\n\1 +- ", source, re.MULTILINE):
@@ -73,7 +72,7 @@ def _keeping_comments(source: str, old: Any, new: Any) -> str:
         # A change under an anchor would spread to its aliases. The right values matter more than comments.
         if [document.root for document in parse("", written.getvalue()).documents] == [new]:
             return written.getvalue()
-    except (YAMLError, Failure, ValueError):
+    except YAMLError, Failure, ValueError:
         pass
     return as_yaml(new)
 

@@ -17,6 +17,7 @@ from recur.service.occurrence import past_range
 from recur.service.patches import Object
 from recur.service.requests import run_request
 from recur.timing.moments import Moment
+lazy from recur.policy.requests import is_new
 
 _POLL = 0.25
 _LONGEST_OUTAGE = 600  # seconds
@@ -25,8 +26,6 @@ _ACCEPT_WAIT = 10  # seconds within which a running operator has seen a request
 
 def _wait_for_last_request(cluster: Cluster, name: str) -> Object:
     """Returns the job once the operator has accepted its last request, which a new one would overwrite."""
-    from recur.policy.requests import is_new  # the other commands start without the operator's policies
-
     deadline = time.monotonic() + _ACCEPT_WAIT
     while True:
         manifest = cluster.job(name)

@@ -10,7 +10,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from email.utils import parsedate_to_datetime
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 from urllib.parse import quote
 
 import aiohttp
@@ -22,7 +22,6 @@ from recur.api.fields import API_VERSION_PATTERN
 from recur.kube.access import Access, SignInFailed
 from recur.kube.status import NO_DETAILS, Details, read_status
 
-T = TypeVar("T")
 Object = dict[str, Any]
 MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
@@ -62,7 +61,7 @@ class _TooLarge(Exception):
     """An answer was longer than its caller would take."""
 
 
-async def through_outage(
+async def through_outage[T](
     call: Callable[[], Awaitable[T]], patience: float, on_wait: Callable[[ApiError], None] | None = None
 ) -> T:
     """Repeats a call for up to `patience` seconds while the API server is away or overloaded.

@@ -126,7 +126,7 @@ def _id_token(provider: AuthProvider) -> str:
         claims = base64.urlsafe_b64decode(token.split(".")[1] + "==")
         if msgspec.json.decode(claims)["exp"] > time.time():
             return token
-    except (LookupError, ValueError, TypeError):
+    except LookupError, ValueError, TypeError:
         pass
     raise Unusable("auth-provider oidc has no valid id-token; any kubectl command renews it")
 
@@ -147,7 +147,7 @@ def _content(field: str, path: str, data: str) -> bytes | None:
         raise Unusable(f"the kubeconfig has both {field} and {field}-data; remove one")
     try:
         return _read(field, path) if path else base64.b64decode(data)
-    except (binascii.Error, ValueError):
+    except binascii.Error, ValueError:
         raise Unusable(f"the kubeconfig's {field}-data is not base64") from None
 
 

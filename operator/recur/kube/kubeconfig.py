@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -11,7 +11,6 @@ from msgspec import Struct
 from recur.settings import Unusable
 from recur.yamlread import Unreadable, documents
 
-T = TypeVar("T")
 _SECTIONS = ("cluster", "user", "context")
 
 
@@ -112,7 +111,7 @@ def load(files: Sequence[str], context_name: str | None) -> Context | None:
     if not context_name:
         return None
 
-    def find(section: str, name: str, model: type[T]) -> tuple[T, Path]:
+    def find[T](section: str, name: str, model: type[T]) -> tuple[T, Path]:
         if (section, name) not in entries:
             raise Unusable(f"the kubeconfig ({os.pathsep.join(files)}) has no {section} {name!r}")
         file, entry = entries[section, name]

@@ -3,14 +3,12 @@
 import heapq
 import itertools
 from collections import Counter, OrderedDict
-from typing import Generic, TypeVar
 
-T = TypeVar("T")
 _OVER_SHARE = 10  # attempts for each destination
 Order = tuple[int, int, str]  # minus the priority, the scheduled time, the name
 
 
-class Ticket(Generic[T]):
+class Ticket[T]:
     """A place in the queue, and then the room to run."""
 
     __slots__ = ("destination", "due", "granted", "holder", "namespace", "order", "waiting")
@@ -24,10 +22,10 @@ class Ticket(Generic[T]):
         self.waiting = self.granted = False
 
 
-_Heap = list[tuple[Order, int, Ticket[T]]]
+type _Heap[T] = list[tuple[Order, int, Ticket[T]]]
 
 
-class ConcurrencyLimiter(Generic[T]):
+class ConcurrencyLimiter[T]:
     """Namespaces take turns; within one, tickets go in their order.
 
     Besides the caps, a namespace never takes more room than it leaves free in the total, nor a

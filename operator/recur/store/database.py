@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from pymongo import AsyncMongoClient, MongoClient
 from pymongo.asynchronous.database import AsyncDatabase
@@ -12,10 +12,8 @@ from pymongo.errors import BulkWriteError, PyMongoError
 from recur import log, metrics
 from recur.settings import Unusable
 
-T = TypeVar("T")
 Document = dict[str, Any]
 Database = AsyncDatabase[Document]
-Client = TypeVar("Client", AsyncMongoClient[Document], MongoClient[Document])
 Error = PyMongoError
 _DUPLICATE_KEY = 11000
 _UNSUPPORTED_SIGN_IN = re.compile(r"[?&;]authMechanism=(MONGODB-AWS|GSSAPI)\b", re.IGNORECASE)
@@ -39,7 +37,9 @@ def masked(uri: str) -> str:
     return re.sub(r"://.*@", "://***@", uri).partition("?")[0]
 
 
-def client(kind: type[Client], uri: str) -> Client:
+def client[Client: (AsyncMongoClient[Document], MongoClient[Document])](
+    kind: type[Client], uri: str
+) -> Client:
     if found := _UNSUPPORTED_SIGN_IN.search(uri):
         raise Unusable(f"RECUR_MONGODB_URI: authMechanism {found[1]} is not supported; use SCRAM or X.509")
     try:
@@ -74,7 +74,7 @@ def only_duplicates(error: BulkWriteError) -> bool:
     return refused == {_DUPLICATE_KEY} and not error.details["writeConcernErrors"]
 
 
-async def until_acknowledged(doing: str, call: Callable[[], Awaitable[T]]) -> T:
+async def until_acknowledged[T](doing: str, call: Callable[[], Awaitable[T]]) -> T:
     """Repeats a call until it is acknowledged. The call must be safe to repeat."""
     delay = 0.05
     while True:

@@ -2,15 +2,10 @@
 
 from collections import deque
 from collections.abc import Callable, Hashable
-from typing import TypeVar, TypeVarTuple
 from weakref import WeakValueDictionary
 
-K = TypeVar("K", bound=Hashable)
-V = TypeVar("V")
-Arguments = TypeVarTuple("Arguments")
 
-
-def interned(make: Callable[[*Arguments], V], keep: int) -> Callable[[*Arguments], V]:
+def interned[*Arguments, V](make: Callable[[*Arguments], V], keep: int) -> Callable[[*Arguments], V]:
     """Equal arguments give the same object while anyone holds it. The newest `keep` are held here."""
     alive: WeakValueDictionary[tuple[*Arguments], V] = WeakValueDictionary()
     newest: deque[V] = deque(maxlen=keep)
@@ -24,7 +19,7 @@ def interned(make: Callable[[*Arguments], V], keep: int) -> Callable[[*Arguments
     return find
 
 
-def memoized(memo: dict[K, V], key: K, compute: Callable[[K], V], limit: int) -> V:
+def memoized[K: Hashable, V](memo: dict[K, V], key: K, compute: Callable[[K], V], limit: int) -> V:
     """`compute(key)`, from `memo` if it is there. A memo that has `limit` entries starts again."""
     if key not in memo:
         value = compute(key)

@@ -4,6 +4,8 @@ import re
 import warnings
 from functools import lru_cache
 
+lazy from holidays import country_holidays, registry
+
 from recur.api.base import Invalid, shown, suggestion
 from recur.api.calendar import CalendarSpec, Holidays, Window
 from recur.api.fields import LABEL_PATTERN
@@ -18,8 +20,6 @@ _WIDEST_OFFSET = 14 * 3600
 
 
 def _region(field: str, given: Holidays) -> Region:
-    from holidays import country_holidays, registry  # slow to load, and most clusters never need it
-
     codes = {name.upper(): entry[1] for entry in registry.COUNTRIES.values() for name in entry}
     country = codes.get(given.country.upper())
     if country is None:
@@ -39,8 +39,6 @@ def _region(field: str, given: Holidays) -> Region:
 
 @lru_cache(maxsize=4096)
 def _holidays(region: Region, year: int) -> dict[int, str]:
-    from holidays import country_holidays
-
     with warnings.catch_warnings(action="ignore"):  # about years for which a lunar table has run out
         found = country_holidays(region[0], region[1], years=year, language="en_US")
     return {number_of(day): name for day, name in found.items()}

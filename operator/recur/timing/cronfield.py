@@ -6,14 +6,12 @@ croniter's errors name neither the field nor the value, and respelled if cronite
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from croniter import croniter
 
 from recur.api.base import Invalid, shown
 from recur.timing.identity import share
-
-T = TypeVar("T")
 
 MONTHS = (
     *("January", "February", "March", "April", "May", "June"),
@@ -133,7 +131,7 @@ def _prepare(kind: FieldKind, text: str) -> tuple[str, Field]:
     return ",".join(terms), field
 
 
-def _map_fields(read: Callable[[FieldKind, str], T], fields: list[str]) -> list[T]:
+def _map_fields[T](read: Callable[[FieldKind, str], T], fields: list[str]) -> list[T]:
     """Reads each of five or six fields, and names the field in any error."""
     found = []
     for position, (kind, text) in enumerate(zip(KINDS[-len(fields) :], fields, strict=True), 1):

@@ -94,7 +94,7 @@ def _check_size(field: str, text: str | None, form: dict[str, str] | None, json:
     try:
         text = text if form is None else urlencode(form)
         size = len(msgspec.json.encode(json) if text is None else text.encode())
-    except (TypeError, ValueError, RecursionError):
+    except TypeError, ValueError, RecursionError:
         raise Invalid(field, "cannot be sent: it must be valid Unicode, and plain JSON values") from None
     if size > MAX_BODY:
         raise Invalid(field, f"has {size} bytes; the limit is {MAX_BODY} (64 KiB)")

@@ -1,14 +1,12 @@
 """Checks types, ranges and field names with msgspec, and walks what it refuses to find a clear message."""
 
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import inspect
 
 from recur.api.base import Invalid, Model, shown, suggestion
-
-M = TypeVar("M", bound=Model)
 
 _PRIVATE = (
     "url",
@@ -34,10 +32,10 @@ _WORDS: dict[type, tuple[type, str]] = {
 _type_info = cache(inspect.type_info)
 
 
-def convert(raw: object, model: type[M]) -> M:
+def convert[M: Model](raw: object, model: type[M]) -> M:
     try:
         return msgspec.convert(raw, model)
-    except (msgspec.ValidationError, UnicodeError):
+    except msgspec.ValidationError, UnicodeError:
         tidied = _check(raw, _type_info(model), "spec")
     try:
         return msgspec.convert(tidied, model)

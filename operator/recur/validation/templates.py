@@ -27,7 +27,7 @@ def _mapping(field: str, value: object, *, required: bool = True) -> dict[str, A
 def check_size(field: str, template: dict[str, Any]) -> None:
     try:
         size = len(msgspec.json.encode(template))
-    except (TypeError, ValueError, RecursionError):  # what is wrong with it is for the other checks to say
+    except TypeError, ValueError, RecursionError:  # what is wrong with it is for the other checks to say
         size = 0
     if size > MAX_TEMPLATE:
         problem = (

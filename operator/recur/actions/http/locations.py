@@ -27,7 +27,7 @@ def resolve(base: httpx.URL, location: str | None) -> httpx.URL | None:
         return None
     try:
         url = parse_url(str(base.join(location)))
-    except (httpx.InvalidURL, ValueError):
+    except httpx.InvalidURL, ValueError:
         return None
     if url is None or b"%" in url.raw_host:  # httpx escapes what no host name can have.
         return None
@@ -91,7 +91,7 @@ def to_url(operation: Operation, first: httpx.URL, secret_values: Mapping[str, s
     try:
         location = _PLACEHOLDER.sub(lambda found: values[found[1]], operation.location)
         return first.copy_with(raw_path=location.encode())
-    except (KeyError, httpx.InvalidURL, ValueError):
+    except KeyError, httpx.InvalidURL, ValueError:
         return None
 
 

@@ -114,7 +114,7 @@ def _parse(text: str) -> httpx.URL | None:
         port = 80 if url.port is None else url.port
         # httpx checks a host only when it is read, and does so differently for each of its two spellings.
         usable = url.scheme in ("http", "https") and url.raw_host and url.host and 0 < port < 65536
-    except (httpx.InvalidURL, ValueError):
+    except httpx.InvalidURL, ValueError:
         return None
     return url if usable else None
 

@@ -56,7 +56,7 @@ def read_json(body: bytes, size: int) -> object:
     sys.setrecursionlimit(_DEEPEST)  # Under the operator's own limit, deep nesting overflows the stack.
     try:
         return msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return Unreadable("its body is not JSON" if body else "it has no body")
     finally:
         sys.setrecursionlimit(limit)
@@ -175,6 +175,6 @@ def retry_after(answer: Answer, now: float) -> float:
         else:
             date = parsedate_to_datetime(header)
             wait = date.replace(tzinfo=date.tzinfo or UTC).timestamp() - now
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return 0
     return min(wait, _DAY) if 0 < wait < 366 * _DAY else 0

@@ -4,7 +4,7 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import httpx
 
@@ -27,9 +27,6 @@ class Credentials(Protocol):
 
     @property
     def namespace(self) -> str: ...
-
-
-C = TypeVar("C", bound=Credentials)
 
 
 class Token(NamedTuple):
@@ -56,7 +53,7 @@ class _Entry:
                 pending.cancel()
 
 
-class Tokens(Generic[C]):
+class Tokens[C: Credentials]:
     """Callers with equal credentials share one call of `fetch`, which raises Ended if it fails."""
 
     def __init__(self, fetch: Callable[[C], Awaitable[Token]], monotonic: Callable[[], float]) -> None:
@@ -145,7 +142,7 @@ class Tokens(Generic[C]):
                 del self._entries[credentials.namespace]
 
 
-class BearerAuth(httpx.Auth, Generic[C]):
+class BearerAuth[C: Credentials](httpx.Auth):
     """Adds a token to one run's requests. A 401 gets one fresh token and one more try."""
 
     def __init__(self, tokens: Tokens[C], credentials: C) -> None:

@@ -34,7 +34,10 @@ def timing(spec: Object, notes: list[str]) -> Object:
         raise Invalid("spec.schedule", 'is required, as in "30 9 * * *"')
     if prefixed := re.fullmatch(r"\s*(?:CRON_)?TZ=(\S+)\s+(.*)", schedule):
         zone, schedule = prefixed.groups()
-    if len(parts := schedule.split()) == 5 and (short := list(map(_short_steps, KINDS[1:], parts))) != parts:
+    if (
+        len(parts := schedule.split()) == 5
+        and (short := list(map(_short_steps, KINDS[1:], parts, strict=True))) != parts
+    ):
         notes.append(
             f'"{schedule}" has a step longer than its field, so it has always meant "{" ".join(short)}"'
         )
