@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from e2e.harness.space import job_template
-from e2e.simulation import actions
+from e2e.simulation import actions, store
 from e2e.simulation.nemesis import until
 from e2e.simulation.trial import World
 from recur.api.values import instant, stamp
@@ -252,3 +252,23 @@ def test_large_attempts_begin_one_at_a_time_and_a_small_one_does_not_wait_for_th
     scene.play(scenario())
     times = sorted(arrival.at for arrival in scene.receivers.arrivals if arrival.path != "/small")
     assert len(times) == 40 and times[-1] - times[0] > 40 * 0.01
+
+
+def test_a_canarys_claim_is_not_written_with_a_crowd_that_comes_out_of_nowhere(monkeypatch):
+    scene, swap, beside_canary = Scene(), store.Jobs.swap, []
+
+    def noting(self, changes):
+        if any(change.state.name == "canary" and change.state.attempts for change in changes):
+            beside_canary.append(len(changes) - 1)
+        return swap(self, changes)
+
+    monkeypatch.setattr(store.Jobs, "swap", noting)
+
+    async def scenario():
+        for number in range(150):
+            scene.create(f"job-{number}", schedule="*/10 * * * * *")
+        scene.create("canary", "quiet", schedule="*/10 * * * * *")
+        await asyncio.sleep(35)
+
+    scene.play(scenario())
+    assert beside_canary == [0, 0, 0]

@@ -12,7 +12,7 @@ from recur.scheduler.parts import Parts
 
 _AT_ONCE = 3
 _QUIET_AT_ONCE = 2  # further batches, for the namespaces that are not busy
-_BUSY_FROM = 50  # writes of one namespace in a batch
+_BUSY_FROM = 8  # writes of one namespace in a batch
 _BUSY_FOR = 5  # seconds
 
 
@@ -53,10 +53,16 @@ class Batches:
             yield ()
 
     def start(self, batch: list[Pending], quiet: bool) -> None:
-        if len(batch) >= _BUSY_FROM:
-            for namespace, count in Counter(pending.entry.namespace for pending in batch).items():
-                if count >= _BUSY_FROM:
-                    self._busy_until[namespace] = self._monotonic() + _BUSY_FOR
+        """A namespace that turns out to be busy in this batch is written apart from the others at once."""
+        counts = Counter(pending.entry.namespace for pending in batch)
+        busy = {namespace for namespace, count in counts.items() if count >= _BUSY_FROM}
+        self._busy_until |= dict.fromkeys(sorted(busy), self._monotonic() + _BUSY_FOR)
+        if 0 < len(busy) < len(counts):
+            self._write([pending for pending in batch if pending.entry.namespace not in busy], quiet=True)
+            batch = [pending for pending in batch if pending.entry.namespace in busy]
+        self._write(batch, quiet and not busy)
+
+    def _write(self, batch: list[Pending], quiet: bool) -> None:
         task = asyncio.create_task(self._committer.commit([pending.write for pending in batch]))
         task.add_done_callback(lambda _: self._alarm.ring())
         self._under_way[task] = batch, quiet

@@ -22,6 +22,8 @@ from recur.status.pacer import ROUND, Pacer, Priority
 from recur.status.render import events, phase, render
 from recur.tasks import Alarm, cancel
 
+_FIRST_RUNS = 0.5  # seconds for which a new leader leaves the statuses unchecked, to start what is overdue
+
 
 class StatusWriter(Observer):
     """Renders snapshots into status during one term."""
@@ -60,6 +62,7 @@ class StatusWriter(Observer):
 
     async def run(self) -> None:
         self._unchecked, pacer = list(self._snapshots), self._pacer
+        check_from = self._clock.monotonic() + _FIRST_RUNS
         try:
             while True:
                 now = self._clock.monotonic()
@@ -73,7 +76,7 @@ class StatusWriter(Observer):
                         self._spawn(self._let_run_unnamed(job))
                 for uid in pacer.take(now):
                     self._spawn(self._write(uid))
-                if self._unchecked and not pacer.held:
+                if self._unchecked and now >= check_from and not pacer.held:
                     self._check_some()
                 await self._alarm.sleep(0.005 if self._unchecked else ROUND if pacer.busy else 5)
         finally:
