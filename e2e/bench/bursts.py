@@ -5,7 +5,7 @@ import signal
 import sys
 import time
 from datetime import datetime
-from zoneinfo import available_timezones
+from importlib.resources import files
 
 from e2e.bench.report import duration
 from e2e.bench.stage import Stage, lateness, percentile, sleep_until
@@ -88,7 +88,7 @@ def burst(report, size):
 
 def variants(report, size):
     """Each variant's jobs stay, so that the later ones also run beside their predecessors' aftermath."""
-    zones = sorted(zone for zone in available_timezones() if "/" in zone)
+    zones = sorted(zone for zone in files("tzdata").joinpath("zones").read_text().split() if "/" in zone)
     with Stage() as stage:
         sink = stage.sink
         stage.create(("/api/v1/namespaces", {"metadata": {"name": f"team-{n}"}}) for n in range(200))
