@@ -6,7 +6,7 @@ from recur.controller.intake import Intake
 
 
 class SlowView:
-    """Each check takes 50 ms."""
+    cost = 0.05  # seconds for each check
 
     def __init__(self):
         self.now, self.jobs, self.checked, self.users, self.rechecks = 100.0, {}, [], [], []
@@ -29,7 +29,7 @@ class SlowView:
         return taken
 
     def recheck(self, what):
-        self.now += 0.05
+        self.now += self.cost
         self.checked.append(what)
 
     def drain(self):
@@ -89,3 +89,13 @@ def test_past_its_bytes_a_namespaces_events_are_dropped_and_taken_from_a_later_r
     for (subject, address), uid in zip(dropped, (33, 34, "its successor", 36), strict=True):
         intake.take_in_dropped(subject, address, event("heavy", uid, 2))
     assert sorted(view.checked[34:]) == [(33, 3), (34, "deleted"), (36, 2)] and not intake.dropped
+
+
+def test_quick_checks_get_four_fifths_of_the_time_in_short_slices():
+    view = SlowView()
+    view.cost, view.users = 0.0004, [SimpleNamespace(namespace="shop", uid=uid) for uid in range(10_000)]
+    view.intake.calendar_changed("shop", "days", {})
+    view.intake.step()
+    assert len(view.checked) <= 26
+    view.drain()
+    assert len(view.checked) == 10_000 and 4.9 < view.now - 100 < 5.1

@@ -5,14 +5,13 @@ import signal
 import sys
 import time
 from datetime import datetime
-from importlib.resources import files
 
 from e2e.bench.report import duration
 from e2e.bench.stage import Stage, lateness, percentile, sleep_until
 from e2e.harness.process import Process, eventually
 from e2e.harness.tools import ROOT
 from recur.api.values import stamp
-from recur.timing.zone import zone_named
+from recur.timing.zone import zone_named, zone_names
 
 PANEL = "HTTP jobs due together"
 # The API server shares the cores, and its garbage collector can take both of them for a whole burst.
@@ -88,7 +87,7 @@ def burst(report, size):
 
 def variants(report, size):
     """Each variant's jobs stay, so that the later ones also run beside their predecessors' aftermath."""
-    zones = sorted(zone for zone in files("tzdata").joinpath("zones").read_text().split() if "/" in zone)
+    zones = sorted(zone for zone in zone_names() if "/" in zone)
     with Stage() as stage:
         sink = stage.sink
         stage.create(("/api/v1/namespaces", {"metadata": {"name": f"team-{n}"}}) for n in range(200))

@@ -17,6 +17,7 @@ from recur.tasks import Alarm
 
 Kind = Literal["job", "calendar", "recheck"]
 _SLICE = 0.01  # seconds of work before a rest
+_QUICK, _REST_AFTER_QUICK = 0.001, 0.25  # shorter work holds up nothing, so it earns this share of rest
 _MOST_BYTES = 32 * 2**20  # of one namespace's objects that wait
 
 
@@ -31,7 +32,7 @@ class Subject(NamedTuple):
 class Intake:
     """Checking a spec can take tens of milliseconds, and a calendar's edit checks every job that uses it.
 
-    Such work gets half of the process's time at most. What has to wait does so in its namespace's queue,
+    Slow work gets half of the process's time at most. What has to wait does so in its namespace's queue,
     where a newer event takes the place of an older one, and namespaces take turns.
     """
 
@@ -41,7 +42,7 @@ class Intake:
         self._bodies: dict[Subject, bytes] = {}  # as JSON, which can be a tenth of their size as objects
         self._bytes: Counter[str] = Counter()
         self.dropped: dict[Subject, Address] = {}  # events that found no room; read these objects again
-        self._rested_at = 0.0  # when the work done so far will have been matched by as much rest
+        self._rested_at = 0.0  # when the work done so far will have had its rest
         self._alarm = Alarm()
 
     def job_changed(self, body: Body) -> None:
@@ -76,7 +77,7 @@ class Intake:
                 self._take_in(subject, body)
 
     async def at_pace(self, work: Callable[[], None]) -> None:
-        """Does work on the view out of the same half of the time."""
+        """Does work on the view out of the same share of the time."""
         await asyncio.sleep(self._rested_at - self._clock())
         self._do(work)
 
@@ -86,7 +87,8 @@ class Intake:
 
     def step(self) -> float:
         """Does a slice of the work that waits, and returns how long to sleep."""
-        while self._queue and self._has_time():
+        until = self._clock() + _SLICE
+        while self._queue and self._has_time() and self._clock() < until:
             self._do(self._take_next)
         return self._rested_at - self._clock() if self._queue else 60
 
@@ -145,4 +147,5 @@ class Intake:
         began = self._clock()
         work()
         self._recheck(self._view.take_rechecks())
-        self._rested_at = max(self._rested_at, began) + 2 * (self._clock() - began)
+        took = self._clock() - began
+        self._rested_at = max(self._rested_at, began) + took * (2 if took > _QUICK else 1 + _REST_AFTER_QUICK)
