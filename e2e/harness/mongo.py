@@ -21,6 +21,7 @@ class Mongo:
             data.mkdir(parents=True)
             command = [tool("mongod", version), "--dbpath", data, "--port", port, "--bind_ip", "127.0.0.1"]
             command += ["--nounixsocket", "--wiredTigerCacheSizeGB=1", "--setParameter=enableTestCommands=1"]
+            command += ["--setParameter=minSnapshotHistoryWindowInSeconds=5"]  # as the chart does
             command += ["--replSet=recur", "--oplogSize=1024"] if self.replicated else []
             self.nodes.append(Process(command, data.with_suffix(".log")))
 

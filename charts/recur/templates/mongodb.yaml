@@ -57,6 +57,8 @@ spec:
             - --nounixsocket
             - --quiet
             - --setParameter=enableLocalhostAuthBypass=false
+            # By default every version of a document is kept for 300 s, for snapshot reads that Recur never makes.
+            - --setParameter=minSnapshotHistoryWindowInSeconds=5
           env:
             - {{ include "recur.mongodbPassword" (list . "MONGODB_PASSWORD" "") }}
             - {{ include "recur.mongodbPassword" (list . "OPERATOR_PASSWORD" "-operator") }}
