@@ -1,7 +1,6 @@
 """`make simulate`."""
 
 import argparse
-import gc
 import itertools
 import os
 import random
@@ -9,16 +8,7 @@ import sys
 import time
 from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
 
-from e2e.simulation.trial import trial
-
-
-def summary(seed):
-    gc.set_threshold(50_000, 10, 100)  # as in the operator: most of what is allocated stays
-    try:
-        report = trial(seed)
-    except AssertionError as error:
-        return seed, 0, 0, [("stalled", str(error))]
-    return seed, len(report.evidence.faults), report.runs, report.violations
+from e2e.simulation.trial import summary
 
 
 def main():

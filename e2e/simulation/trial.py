@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import gc
 import hashlib
 import itertools
 import logging
@@ -94,6 +95,15 @@ def trial(seed, size=320, faults=50):
     runs = len({arrival.run_id for arrival in evidence.arrivals}) + len(evidence.objects)
     crashes = [("crash", str(line)) for line in world.log + world.loop.errors]
     return Report(check(evidence) + crashes, evidence, runs, hashlib.sha256(repr(trace).encode()).hexdigest())
+
+
+def summary(seed):
+    gc.set_threshold(50_000, 10, 100)  # as in the operator: most of what is allocated stays
+    try:
+        report = trial(seed)
+    except AssertionError as error:
+        return seed, 0, 0, [("stalled", str(error))]
+    return seed, len(report.evidence.faults), report.runs, report.violations
 
 
 async def _scenario(world, size, faults):

@@ -27,6 +27,7 @@ class JobAction(Action):
     def __init__(self, kube: Kube, jobs: JobCache, pods: PodCache) -> None:
         self._kube, self._jobs, self._pods = kube, jobs, pods
         self._pod_reads: KeyedSemaphore[str] = KeyedSemaphore(4)  # for each namespace
+        self._adoptions: KeyedSemaphore[str] = KeyedSemaphore(8)  # a new leader may have thousands to read
         self._connections = Cache(kube.open_connections, 5)
         self._prepared_second, self._prepared_count = 0, 0
 
@@ -59,7 +60,8 @@ class JobAction(Action):
         return summarize(created)
 
     async def _adopt(self, work: Work, name: str) -> JobSummary | None:
-        found = await self._objects(work.job).adopt(work)
+        async with self._adoptions[work.job.namespace]:
+            found = await self._objects(work.job).adopt(work)
         return summarize(found) if found else self._jobs.result_of_deleted(work.job.uid, name)
 
     async def _follow(self, work: Work, summary: JobSummary | None) -> Result:
