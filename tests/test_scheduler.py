@@ -272,3 +272,20 @@ def test_a_canarys_claim_is_not_written_with_a_crowd_that_comes_out_of_nowhere(m
 
     scene.play(scenario())
     assert beside_canary == [0, 0, 0]
+
+
+def test_a_clock_that_jumps_a_day_ahead_does_not_time_out_polled_work(monkeypatch):
+    monkeypatch.setattr(actions, "POLLED_FOR", 10**6)
+    scene = Scene()
+
+    async def scenario():
+        scene.create("job", runAt=stamp(int(scene.now()) + 5))
+        scene.call("PATCH", "/job", {"spec": {"http": {"poll": {"interval": "300ms"}}}})
+        await asyncio.sleep(8)
+        scene.seat.clock_offset = 86400
+        await asyncio.sleep(2.5)
+        scene.seat.clock_offset = 0
+        await asyncio.sleep(10)
+
+    scene.play(scenario())
+    assert len(scene.arrivals("job")) == 1 and scene.records() == []

@@ -39,7 +39,7 @@ class Request(Action):
 
     def __init__(self, receivers, link, clock):
         self._receivers, self._link = receivers, link
-        self._tokens, self._poller = Tokens(self._issue, clock.monotonic), Poller(clock.now)
+        self._tokens, self._poller = Tokens(self._issue, clock.monotonic), Poller()
 
     def destination(self, job):
         return "receiver:80"

@@ -21,6 +21,9 @@ class Work(Protocol):
     latest: Job  # the job with any edits made since the attempt began
     may_replace: bool  # whether a Job that has not started may be replaced by one from the latest template
 
+    def now(self) -> float:
+        """The time by which to judge a deadline. A step of this replica's clock does not move it."""
+
     def may_send(self) -> bool:
         """An action asks this just before it sends or creates, and returns UNSENT if the answer is no."""
 

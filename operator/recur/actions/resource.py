@@ -1,7 +1,6 @@
 """Runs a `resource`: creates any object with a ServiceAccount's rights, and may wait for its result."""
 
 import asyncio
-import time
 from collections.abc import Collection
 from functools import partial
 
@@ -133,7 +132,7 @@ class ResourceAction(Action):
         name, since = made.name, work.attempt.running_since
         deadline = since + seconds(until.timeout) if until and until.timeout else float("inf")
         while True:
-            now, objects = time.time(), None
+            now, objects = work.now(), None
             if not at_once:
                 await asyncio.sleep(min(max(0.25, (now - since) / 10), _SLOWEST_POLL, max(0, deadline - now)))
             try:
@@ -147,7 +146,7 @@ class ResourceAction(Action):
                     return DELETED
                 if (succeeded := verdict(until, found)) is not None:
                     return _result(name, succeeded)
-            if until and time.time() >= deadline:
+            if until and work.now() >= deadline:
                 return Result(
                     "Failed", "Timeout", f"{name} had no result within {until.timeout}", object_name=name
                 )

@@ -25,6 +25,8 @@ class Phase(Enum):
 class Host(Protocol):
     """What an attempt needs of the executor."""
 
+    def now(self) -> float: ...
+
     def may_send(self, running: RunningAttempt) -> bool: ...
 
     def follows(self, running: RunningAttempt) -> None: ...
@@ -81,6 +83,9 @@ class RunningAttempt:
     def can_be_cancelled(self) -> bool:
         """A create that is under way cannot, because its object would be left behind."""
         return self.phase is Phase.FOLLOWING or (self.phase is Phase.SENT and not self.attempt.creates)
+
+    def now(self) -> float:
+        return self._host.now()
 
     def may_send(self) -> bool:
         return self._host.may_send(self)

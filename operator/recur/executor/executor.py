@@ -178,6 +178,9 @@ class Executor:
             rest = 0 if step.unfinished else self._admission.next_time(now) - self._clock.now()
             await self._alarm.sleep(min(rest, _CHECK_EVERY if self._attempts else 1))
 
+    def now(self) -> float:
+        return self._health.now()
+
     def may_send(self, running: RunningAttempt) -> bool:
         """The last check before a send: only the connection is awaited after this."""
         now, health, run = self._clock.now(), self._health, running.attempt.run

@@ -44,7 +44,7 @@ class HttpAction(Action):
         self._token_endpoints = TokenEndpoints(self._client)
         self._tokens = Tokens(self._fetch_token, time.monotonic)
         self._warming: dict[tuple[str, bytes], asyncio.Task[None]] = {}
-        self._poller = Poller(time.time)
+        self._poller = Poller()
 
     async def close(self) -> None:
         self._tokens.close()
@@ -107,7 +107,7 @@ class HttpAction(Action):
 
     async def _poll(self, work: Work, operation: Operation) -> Result:
         job = work.job
-        while job.schedule is None and time.time() < work.attempt.running_since + _WAIT_FOR_SPEC:
+        while job.schedule is None and work.now() < work.attempt.running_since + _WAIT_FOR_SPEC:
             if work.latest is job:  # The work goes on while an edit is invalid, so the run stays open.
                 work.follow(operation)
                 await asyncio.sleep(5)

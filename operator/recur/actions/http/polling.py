@@ -34,8 +34,7 @@ Ask = Callable[[Operation], Awaitable[Progress]]
 class Poller:
     """Polls take no room in flight. They have limits of their own, under which namespaces take turns."""
 
-    def __init__(self, now: Callable[[], float]) -> None:
-        self._now = now
+    def __init__(self) -> None:
         self._of_origin: KeyedSemaphore[tuple[str, str]] = KeyedSemaphore(32)
         self._of_namespace: KeyedSemaphore[str] = KeyedSemaphore(128)
         self._next_of_namespace: KeyedSemaphore[str] = KeyedSemaphore(1)
@@ -47,7 +46,7 @@ class Poller:
         wait, failures, server_errors, is_stuck = operation.wait, 0, 0, work.attempt.stuck is not None
         work.follow(operation)
         while True:
-            await asyncio.sleep(min(pause(poll, wait, failures), max(0, deadline - self._now())))
+            await asyncio.sleep(min(pause(poll, wait, failures), max(0, deadline - work.now())))
             result, wait, moved, state = await self._ask(work.job.namespace, operation, ask)
             if moved and moved.location != operation.location:
                 work.follow(operation := moved)
@@ -56,7 +55,7 @@ class Poller:
             if result and (not result.transient or server_errors == _FAILURES_SHOWN):
                 return replace(result, transient=False)
             state = f"The last poll failed: {result.message}" if result else state
-            if self._now() >= deadline:
+            if work.now() >= deadline:
                 message = f"The work had no result within poll.timeout ({poll.timeout}). {state}"
                 return Result("Failed", "Timeout", message.strip())
             if failures == _FAILURES_SHOWN or (is_stuck and not failures):
