@@ -14,6 +14,7 @@ from recur.validation import parse_calendar, parse_spec
 EDIT_MARGIN = 1.1  # the cluster dates an edit to the second
 STALE_VIEW = 8  # a replica that is cut off from the API server goes on for this long at most
 UNSETTLED = 10  # how long before a fault an attempt may have started and still be caught by it
+TAKEOVER = 20  # seconds after which a dead replica's claim has been taken over, while later runs go on
 LONGEST_RESTART = 120  # requests here take 3 s at most, so a drain that runs out of time is stuck
 _PAUSE = "Deferred", "Paused"  # the record of a pause's beginning, which accounts for no occurrence
 
@@ -178,7 +179,9 @@ class _Job:
         return False
 
     def _could_be_pending(self, due, fault):
-        """Nothing later than it had been dealt with well before the fault."""
+        """Its claim may have waited for a takeover, or nothing later was dealt with well before the fault."""
+        if self._fault(due, "may_repeat") and fault.start < due + TAKEOVER:
+            return True
         return not any(s.scheduled > due and s.at < fault.start - UNSETTLED for s in self.scheduled)
 
     def repeats(self):
