@@ -71,6 +71,12 @@ class _Job:
         self.outcomes = {
             (r["runId"], r["attempt"]): r for r in records if "attempt" in r and "count" not in r
         }
+        # Not from `outcomes`: a restore can bring an attempt back, and it then gets a second record.
+        self.cut_off = {
+            (r["runId"], r["attempt"]): r["completionTime"].timestamp()
+            for r in sorted(records, key=lambda r: -r["sequence"])
+            if "attempt" in r and r["reason"] in ("Replaced", "Deleted")
+        }
         self.unanswered = {
             key
             for key, r in self.outcomes.items()
@@ -97,10 +103,7 @@ class _Job:
 
         Polled work ends, for its key, when its job is deleted.
         """
-        record = self.outcomes.get((sent.run_id, sent.attempt), {})
-        if record.get("reason") not in ("Replaced", "Deleted"):
-            return sent
-        return sent._replace(ended=min(sent.ended, record["completionTime"].timestamp()))
+        return sent._replace(ended=min(sent.ended, self.cut_off.get((sent.run_id, sent.attempt), math.inf)))
 
     def _in_force(self):
         """Each span in which the job could run, and the one that ended it."""
