@@ -1,7 +1,6 @@
 """Follows one Job to its end, and checks on its pods while they are not running."""
 
 import asyncio
-import time
 
 from recur import log
 from recur.actions import diagnosis
@@ -34,7 +33,7 @@ class Follower:
         self._exit: Exit | None = None  # It is kept because the Job controller deletes some failed pods.
         self._log: str | None = None
         self._deleting = False
-        self._had_pod_at = time.time()
+        self._had_pod_at = work.now()
         self._compared: tuple[Job | None, bool] = None, False  # the last edit, and if it changed the template
 
     async def follow(self, summary: JobSummary | None) -> Result:
@@ -76,15 +75,15 @@ class Follower:
     async def _check_if_stuck(self, summary: JobSummary) -> None:
         stuck = None
         if summary.active:
-            self._had_pod_at = time.time()
+            self._had_pod_at = self._work.now()
         elif summary.has_worked:  # The wait for its next pod counts from the last one.
             summary = summary._replace(since=max(summary.since, self._had_pod_at))
         if not (summary.suspended or 0 < summary.active <= summary.ready):
             pods = await self._pods.unfinished(summary) if summary.active else []
             await self._note_exit(pods)
-            needed = diagnosis.needs_warnings(summary, pods, time.time())
+            needed = diagnosis.needs_warnings(summary, pods, self._work.now())
             warnings = await self._pods.warnings.get(self._namespace) if needed else {}
-            stuck = diagnosis.why_stuck(summary, pods, warnings, time.time())
+            stuck = diagnosis.why_stuck(summary, pods, warnings, self._work.now())
         if not diagnosis.is_same_problem(self._stuck, stuck):
             self._stuck = stuck
             self._work.report_stuck(stuck)
