@@ -105,10 +105,13 @@ def failover(report, size):
         slowest = max(replace_leader(signal.SIGTERM) for _ in range(10))
         end = int(time.time())
         time.sleep(3)
-        sent = Counter((job, due) for _, due, job, _ in sink.take() if due < end)
+        arrivals = [arrival for arrival in sink.take() if arrival[1] < end]
+        sent = Counter((job, due) for _, due, job, _ in arrivals)
         expected = sum(len(range(due % 60, size, 60)) for due in range(start, end))
         repeated, lost = sum(sent.values()) - len(sent), expected - len(sent)
         report.limit(f"SIGTERM with {size:,} jobs, to the new leader's first run: slowest of 10", slowest, 2)
         result = f"{repeated} repeated and {lost} lost of {expected:,}"
         report.row("Those ten rolling restarts", result, target="none", met=not (repeated or lost))
+        # The old leader still sends what it has claimed ahead, so the new one may find nothing due at first.
+        report.limit("The latest run during those restarts", max(lateness(arrivals)), 2)
         report.limit("SIGKILL, to the new leader's first run", replace_leader(signal.SIGKILL), 15)
