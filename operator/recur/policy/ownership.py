@@ -52,7 +52,7 @@ def is_served_elsewhere(job: Job, state: State | None) -> bool:
 
 def pack(state: State, recent_runs: tuple[RecentRun, ...]) -> str:
     """The state's own records stay behind, because they can hold responses."""
-    return msgspec.json.encode(Handover(replace(state, records=(), epoch=0), recent_runs)).decode()
+    return msgspec.json.encode(Handover(replace(state, records=(), epoch=0, writes=0), recent_runs)).decode()
 
 
 def unpack(text: str | None) -> Handover | None:

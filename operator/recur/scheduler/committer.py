@@ -62,6 +62,8 @@ class Committer:
         if write.deletes:
             return Change(state.uid, write.expected, None)
         state.records = self._outbox.to_keep(state.records, write.decision.noted)
+        if write.expected is None:  # a restore may bring back a document from the job's earlier stay here
+            state.writes = max(state.writes, int((self._heartbeat.clock() or 0) * 1000))
         state.rev, state.writes = f"{random.getrandbits(64):016x}", state.writes + 1
         return Change(state.uid, write.expected, state, definition(write.job) if write.job else None)
 
