@@ -863,6 +863,33 @@ spec:
                       messageExpression: '''"'' + self + "\" is not a name of lower-case letters, digits, hyphens
                         and dots"'
                 description: Each run makes this change to existing objects.
+              parameters:
+                type: array
+                items:
+                  type: object
+                  required:
+                  - name
+                  properties:
+                    name:
+                      type: string
+                      maxLength: 63
+                      description: A run has customer-id as $(RECUR_PARAM_CUSTOMER_ID).
+                      x-kubernetes-validations:
+                      - rule: self.matches("^[A-Za-z][-A-Za-z0-9_]*$")
+                        message: must be a letter, and then letters, digits, - and _
+                    default:
+                      type: string
+                      maxLength: 4096
+                      description: 'For scheduled runs, and requests that give no value. Unset: a value is required.'
+                    values:
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 4096
+                      maxItems: 256
+                      description: 'The only values allowed. Unset: any.'
+                maxItems: 32
+                description: Variables whose values a RunRequest may set.
               successfulJobsHistoryLimit:
                 type: integer
                 format: int64
@@ -947,6 +974,14 @@ spec:
                 minLength: 1
                 maxLength: 253
                 description: Jobs of a namespace that share a key run one at a time, in order.
+              queue:
+                type: string
+                maxLength: 253
+                x-kubernetes-validations:
+                - rule: self.matches("^[-.a-z0-9]+$")
+                  messageExpression: '''"'' + self + "\" is not a name of lower-case letters, digits, hyphens and
+                    dots"'
+                description: A RunQueue of this namespace, whose limits the job's runs keep to.
               priority:
                 type: integer
                 format: int64
@@ -1066,6 +1101,9 @@ spec:
                     request:
                       type: string
                       description: The request that asked for a manual run.
+                    retriedBy:
+                      type: string
+                      description: The request that has the run tried again.
                     object:
                       type: object
                       required:
@@ -1140,6 +1178,9 @@ spec:
                     request:
                       type: string
                       description: The request that asked for a manual run.
+                    retriedBy:
+                      type: string
+                      description: The request that has the run tried again.
                     startTime:
                       type: string
                       description: When the attempt started.
@@ -1154,6 +1195,9 @@ spec:
                     objectName:
                       type: string
                       description: The object that the attempt created.
+                    final:
+                      type: boolean
+                      description: Whether the run ended with this record.
                     count:
                       type: integer
                       format: int64
@@ -1194,7 +1238,7 @@ spec:
                     refusal:
                       type: string
                       description: Why the request was not carried out.
-                description: The progress of recent manual requests, oldest first.
+                description: The progress of recent requests by annotation, oldest first.
               lastHandledRunRequest:
                 type: string
                 description: The last run-requested-at annotation that was taken up.
@@ -1224,7 +1268,7 @@ spec:
                   properties:
                     type:
                       type: string
-                      description: Ready, Stalled, Healthy, Paused or Completed.
+                      description: What it is about, such as Ready.
                     status:
                       type: string
                       description: True, False or Unknown.

@@ -39,6 +39,8 @@ def test_the_operator_has_no_more_than_it_needs(cluster, mongo, namespaces):
         ("impersonate", "groups", "", "system:masters"),
         ("create", "recurringjobs.recur.dev", "served"),
         ("patch", "recurringjobs.recur.dev", "served"),
+        ("create", "runrequests.recur.dev", "served"),
+        ("patch", "runqueues.recur.dev", "served"),
         ("create", "pods", "served"),
         ("patch", "pods", "served"),
         ("update", "leases.coordination.k8s.io", home, "another"),
@@ -85,8 +87,11 @@ def test_users_get_their_rights_through_view_edit_and_admin(cluster, mongo):
                 ("patch", "recurringjobs.recur.dev"),
                 ("create", "calendars.recur.dev"),
                 ("patch", "recurringjobs.recur.dev/status"),
+                ("create", "runrequests.recur.dev"),
+                ("patch", "runqueues.recur.dev"),
+                ("patch", "runrequests.recur.dev/status"),
             ]
         ]
 
-    eventually(lambda: rights("has-admin") == rights("has-edit") == [True, True, True, True, False])
-    eventually(lambda: rights("has-view") == [True, True, False, False, False])
+    eventually(lambda: rights("has-admin") == rights("has-edit") == [*[True] * 4, False, True, True, False])
+    eventually(lambda: rights("has-view") == [True, True, *[False] * 6])

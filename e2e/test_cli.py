@@ -20,7 +20,14 @@ COLOUR = "{resource: {template: {data: {colour: %s}}}}"
 
 @pytest.fixture
 def recur(space):
-    space.grant(["get", "list", "patch", "create"], "recur.dev", "recurringjobs", "calendars", account="user")
+    space.grant(
+        ["get", "list", "patch", "create"],
+        "recur.dev",
+        "recurringjobs",
+        "calendars",
+        "runrequests",
+        account="user",
+    )
     space.grant(["list", "patch"], "", "configmaps", account="user")
     space.grant(["list", "patch"], "batch", "jobs", account="user")
     token = space.cluster.service_account_token(space.name, "user")

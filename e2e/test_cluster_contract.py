@@ -124,3 +124,15 @@ def test_a_job_is_located_and_released_only_as_it_was_found(api):
     assert api.call("GET")["status"].keys() & {"servedBy", "handover"} == {"handover"}
     api.call("DELETE")
     assert find().fate == "Deleted"
+
+
+def test_a_json_patch_that_names_an_older_version_conflicts(api):
+    def write(version):
+        names = {"op": "add", "path": "/metadata/resourceVersion", "value": version}
+        return api.call(
+            "PATCH", "/job/status", [names, {"op": "add", "path": "/status", "value": {"runCount": 1}}]
+        )
+
+    first = api.job["metadata"]["resourceVersion"]
+    assert int(write(first)["metadata"]["resourceVersion"]) > int(first)
+    assert write(first) == 409

@@ -45,13 +45,14 @@ def test_every_example_applies_and_runs(space, cluster, receiver):
         space.kubectl("apply", "-f", ROOT / "examples")
         space.kubectl("wait", "--for=condition=Ready", "rj", "--all")
         space.kubectl("annotate", "rj", "--all", f"{RUN_REQUESTED_AT}={soon()}")
+        assert space.recur("run", "customer-statement", "-p", "customer=1234").returncode == 0
         space.finish(eventually(space.objects)[0])
         names = [job["metadata"]["name"] for job in space.api.get(space.jobs).json()["items"]]
         for name in names:
             space.status(name, lastResult="Succeeded")
-    assert len(names) == 13
+    assert len(names) == 14
     arrivals = services.arrivals + receiver.arrivals + reports.arrivals
-    assert len({arrival.job for arrival in arrivals if arrival.path != "/token"}) == 8
+    assert len({arrival.job for arrival in arrivals if arrival.path != "/token"}) == 9
     assert space.objects("/apis/example.com/v1/tasks")[0]["status"] == {"phase": "Open"}
 
 

@@ -4,6 +4,7 @@ import pytest
 import yaml
 from lupa import lua51
 
+from e2e.harness.process import eventually
 from e2e.harness.space import condition, soon
 from e2e.harness.tools import ROOT
 from recur.api import RUN_RANGE, RUN_REQUESTED_AT
@@ -150,3 +151,23 @@ def test_applying_again_shows_no_drift_ends_no_pause_and_repeats_no_run(space, r
         stored = space.get(job["metadata"]["name"])
         assert stored["metadata"]["generation"] == 1
         assert "finalizers" not in stored["metadata"]
+
+
+def test_argo_cd_judges_queues_and_requests(space, receiver):
+    def judged(kind, collection, name):
+        script = (ROOT / f"gitops/argocd/health-{kind}.lua").read_text()
+        found = lua(script, space.api.get(f"{collection}/{name}").json())
+        return found["status"], found["message"].partition(":")[0]
+
+    space.queue("good", concurrency=1)
+    space.queue("bad", rate={"runs": 1, "per": "0s"})
+    eventually(lambda: judged("queue", space.queues, "good") == ("Healthy", "0 running, 0 waiting"))
+    eventually(lambda: judged("queue", space.queues, "bad") == ("Degraded", "InvalidSpec"))
+    release = receiver.hold("/")
+    space.create("job", schedule="@manual", http={"url": receiver.url})
+    runs, refused = space.request("job"), space.request("job", parameters={"unknown": ""})
+    assert judged("request", space.requests, runs)[0] == "Progressing"
+    release.set()
+    space.kubectl("wait", "--for=condition=Finished", "runrequests", "--all")
+    assert judged("request", space.requests, runs) == ("Healthy", "The run succeeded")
+    assert judged("request", space.requests, refused) == ("Degraded", "InvalidParameters")

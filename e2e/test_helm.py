@@ -12,7 +12,7 @@ from e2e.harness.operator import Operator
 from e2e.harness.process import eventually
 from e2e.harness.space import Space, job_template, soon
 
-CRDS = "recurringjobs.recur.dev", "calendars.recur.dev"
+CRDS = "recurringjobs.recur.dev", "calendars.recur.dev", "runqueues.recur.dev", "runrequests.recur.dev"
 SECOND = {"crds": {"install": False}}
 
 

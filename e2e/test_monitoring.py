@@ -87,7 +87,8 @@ def test_the_dashboard_and_alerts_tell_which_job_is_unwell_and_why(watched, rece
     def create(name, schedule="@every 1s", **spec):
         space.create(name, schedule=schedule, http={"url": f"{receiver.url}/{name}"}, **spec)
 
-    create("steady", concurrencyPolicy="Queue")
+    space.queue("wide", concurrency=10)
+    create("steady", concurrencyPolicy="Queue", queue="wide")
     create("yearly", "@yearly")
     create("suspended", suspend=True)
     eventually(lambda: [value for _, value in prometheus.query("recur_mongodb_up")] == [1, 1], timeout=90)
@@ -132,6 +133,7 @@ def test_the_dashboard_and_alerts_tell_which_job_is_unwell_and_why(watched, rece
         return True
 
     watched.fires(*unwell[1:])
+    space.request("yearly")
     eventually(every_query_has_data, ignore=AssertionError)
     for variable in DASHBOARD["templating"]["list"][1:]:
         selector, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()

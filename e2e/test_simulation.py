@@ -9,7 +9,8 @@ import pytest
 from e2e.harness.tools import ROOT
 from e2e.simulation import store
 from e2e.simulation.trial import trial
-from recur.policy import draft, due, keys, ownership
+from recur.policy import draft, due, keys, ownership, queue, requests
+from recur.scheduler import queues
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
@@ -26,7 +27,16 @@ def test_guarantee_4_through_every_fault_nothing_is_lost_repeated_or_early(seed)
         "Calendar",
         "OwnerLost",
         "StateLost",
+        "RateLimited",
+        "Cancelled",
     }
+    results = {
+        (*(r.spec.keys() & {"retry", "cancel", "range"}), r.status["phase"])
+        for life in report.evidence.lives
+        for r in life.requests
+        if r.status
+    }
+    assert results >= {("Succeeded",), *((kind, "Succeeded") for kind in ("retry", "cancel", "range"))}
     assert {record["trigger"] for record in report.evidence.records} == {"Schedule", "Manual", "Backfill"}
 
 
@@ -55,9 +65,13 @@ def skip_ahead(handover, job, old, take_in=ownership.take_in):
             [(keys.Keys, "turn", lambda *_: keys.ANY_PLACE), (store.Database, "index_keys", lambda _: None)],
         ),
         ("lost", [("recur.scheduler.entry.take_in", skip_ahead)]),
+        ("concurrency", [(queues.Queues, "count_attempts", lambda *_: None)]),
+        ("rate", [(queue, "seconds", lambda _: 0.5)]),
+        ("order", [(queue, "_order", lambda waiter: (waiter.job.spec.priority, -waiter.run.scheduled))]),
+        ("request", [(requests, "given_parameters", lambda *_: {})]),
     ],
 )
 def test_the_checker_notices_when_a_safeguard_is_removed(monkeypatch, violation, removed):
     for patch in removed:
         monkeypatch.setattr(*patch)
-    assert violation in dict(trial(1, size=60, faults=10).violations)
+    assert violation in dict(trial(2 if violation == "order" else 1, size=60, faults=10).violations)

@@ -116,6 +116,10 @@ def test_the_argo_cd_component_adds_to_argocd_cm(tmp_path):
     assert built.one("ConfigMap")["data"] == {
         "url": "mine",
         "resource.customizations.health.recur.dev_RecurringJob": (GITOPS / "argocd/health.lua").read_text(),
+        "resource.customizations.health.recur.dev_RunQueue": (GITOPS / "argocd/health-queue.lua").read_text(),
+        "resource.customizations.health.recur.dev_RunRequest": (
+            GITOPS / "argocd/health-request.lua"
+        ).read_text(),
         "resource.customizations.actions.recur.dev_RecurringJob": (
             GITOPS / "argocd/actions.yaml"
         ).read_text(),
@@ -133,3 +137,11 @@ def test_an_example_names_the_chart_and_values_that_it_takes(system):
     assert ROOT / path == CHART
     (container,) = render(values).one("Deployment")["spec"]["template"]["spec"]["containers"]
     assert container["image"] == "my-registry/recur:0.1.0"
+
+
+def test_kustomize_follows_the_names_of_a_queue_and_of_a_requests_job(tmp_path):
+    request = manifest("recur.dev/v1", "RunRequest", "once", spec={"job": "job"})
+    objects = [job(queue="partner"), manifest("recur.dev/v1", "RunQueue", "partner"), request]
+    built = kustomize(tmp_path, "kustomize", objects, namePrefix="prod-")
+    assert built.one("RecurringJob")["spec"] == {"queue": "prod-partner"}
+    assert built.one("RunRequest")["spec"] == {"job": "prod-job"}

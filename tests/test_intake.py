@@ -12,6 +12,8 @@ class SlowView:
         self.now, self.jobs, self.checked, self.users, self.rechecks = 100.0, {}, [], [], []
         self.intake = Intake(self, lambda: self.now)
 
+    unread = set()  # noqa: RUF012
+
     def needs_reading(self, body):
         return True
 

@@ -1,45 +1,15 @@
 """The reconciler and the executor together, in virtual time."""
 
 import asyncio
-from types import SimpleNamespace
 
 import pytest
 
 from e2e.harness.space import job_template
 from e2e.simulation import actions, store
 from e2e.simulation.nemesis import until
-from e2e.simulation.trial import World
 from recur.api.values import instant, stamp
 from recur.scheduler import handover
-
-
-class Scene(World):
-    """One replica, whose receiver answers at once."""
-
-    def __init__(self, **settings):
-        super().__init__(seed=1)
-        (self.seat,) = self.install(1, **settings)
-        self.stored = self.databases[0]
-
-    def create(self, name, namespace="shop", slowest=0, failure_rate=0, **spec):
-        self.receivers.lives[f"/{name}"] = SimpleNamespace(slowest=slowest, failure_rate=failure_rate)
-        spec |= {} if "jobTemplate" in spec else {"http": {"url": f"http://receiver/{name}"}}
-        self.call("POST", "", {"metadata": {"name": name}, "spec": spec}, namespace)
-
-    def call(self, method, path, body=None, namespace="shop"):
-        return self.api_server.request(method, f"/namespaces/{namespace}/recurringjobs{path}", body)
-
-    def arrivals(self, name):
-        return [arrival for arrival in self.receivers.arrivals if arrival.path == f"/{name}"]
-
-    def records(self):
-        return [
-            (r.outcome, r.reason, r.final) for of_job in self.stored.runs.values() for r in of_job.values()
-        ]
-
-    def play(self, scenario):
-        self.run(scenario)
-        assert self.log == self.loop.errors == []
+from tests.scene import Scene
 
 
 def test_a_first_run_is_claimed_before_its_instant_and_a_retry_only_once_it_has_room():
@@ -289,3 +259,22 @@ def test_a_clock_that_jumps_a_day_ahead_does_not_time_out_polled_work(monkeypatc
 
     scene.play(scenario())
     assert len(scene.arrivals("job")) == 1 and scene.records() == []
+
+
+def test_guarantee_7_a_restore_from_a_jobs_earlier_stay_in_the_install_repeats_nothing():
+    scene = Scene(label_selector="shard!=b")
+    scene.install(1, label_selector="shard=b", instance="b")
+
+    async def scenario():
+        scene.create("job", schedule="@every 1s", missedRunPolicy="RunAll")
+        await asyncio.sleep(100)
+        backup = scene.stored.dump()
+        for shard in "ba":
+            scene.call("PATCH", "/job", {"metadata": {"labels": {"shard": shard}}})
+            await asyncio.sleep(10.5)
+        scene.stored.restore(backup)
+        await asyncio.sleep(30)
+
+    scene.play(scenario())
+    sent = [arrival.scheduled for arrival in scene.arrivals("job")]
+    assert len(set(sent)) == len(sent) > 140

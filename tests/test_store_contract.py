@@ -4,8 +4,10 @@ import time
 from contextlib import nullcontext
 
 import pytest
+from msgspec.structs import replace
 
 from e2e.harness.mongo import Mongo
+from recur.model import run_id
 from tests.stores import SERVERS, opened, record, state
 
 
@@ -103,3 +105,21 @@ def test_a_database_changes_hands_or_epoch_only_as_it_was_seen(store):
     run(meta.take_if_unchanged(latest, "theirs"))
     run(meta.begin_epoch_if_in(7, 8))
     assert run(meta.read())[:2] == ("theirs", 8)
+
+
+def test_a_runs_records_are_found_newest_first_and_skips_only_if_it_has_none(store):
+    records = [
+        record(1, "Failed", attempt=1, parameters={"a": "b"}),
+        record(2, "Failed", attempt=2),
+        record(3, "Skipped", count=2),
+        record(4, "Cancelled"),
+    ]
+    store.run(store.runs.add([(uid, replace(each, scheduled=100)) for uid, each in records]))
+
+    def found(*wanted, uid="uid"):
+        return store.run(store.runs.of_runs("shop", "job", uid, wanted, ["Skipped", "Cancelled"]))
+
+    own = found(run_id("uid", 100, None))
+    assert [(each["sequence"], each.get("parameters")) for each in own] == [(2, None), (1, {"a": "b"})]
+    assert [each["sequence"] for each in found("another")] == [3]
+    assert found("another", uid="earlier") == []

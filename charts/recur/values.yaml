@@ -81,7 +81,7 @@ rbac:
   # The ServiceAccounts, in any served namespace, that `resource` and `patch` jobs may run as, and whose
   # tokens `serviceAccountToken` may send. Empty allows none.
   runnerServiceAccounts: [recur-runner]
-  userRoles: true # adds RecurringJobs and Calendars to the cluster's view, edit and admin roles
+  userRoles: true # adds Recur's kinds to the cluster's view, edit and admin roles, and a role that only runs jobs
 
 # A FlowSchema keeps the renewals of the leader's Lease from queueing in the API server behind new Jobs.
 # It is cluster-scoped, so `auto` leaves it out of a release that has no other such object.

@@ -9,12 +9,28 @@ from e2e.bench.endpoints import polls, tokens
 from e2e.bench.jobs import jobs
 from e2e.bench.offline import offline
 from e2e.bench.report import Report
+from e2e.bench.requests import partner, queues, requests
 from e2e.bench.steady import failover, quiet, sustained
 from e2e.bench.tenants import LOADS, tenants
 
 PARTS = {
     part.__name__: part
-    for part in (burst, variants, tokens, polls, jobs, quiet, tenants, sustained, large, failover, offline)
+    for part in (
+        burst,
+        variants,
+        tokens,
+        polls,
+        jobs,
+        quiet,
+        requests,
+        queues,
+        partner,
+        tenants,
+        sustained,
+        large,
+        failover,
+        offline,
+    )
 }
 ONE_LOAD = {f"tenants:{load.__name__}": partial(tenants, loads=[load]) for load in LOADS}
 

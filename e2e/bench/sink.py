@@ -5,7 +5,7 @@ import re
 import ssl
 import sys
 import time
-from collections import Counter
+from collections import Counter, deque
 from pathlib import Path
 
 import httpx
@@ -21,7 +21,9 @@ _OK = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
 _FAILED = b"HTTP/1.1 503 Service Unavailable\r\nContent-Length: 0\r\n\r\n"
 _ACCEPTED = b"HTTP/1.1 202 Accepted\r\nLocation: /work\r\nContent-Length: 0\r\n\r\n"
 _LENGTH = re.compile(rb"content-length: (\d+)", re.IGNORECASE)
-_heads, _counts = [], Counter()
+_TOO_MANY = b"HTTP/1.1 429 Too Many Requests\r\nContent-Length: 0\r\n\r\n"
+PARTNER_ALLOWS = 50  # requests in any second
+_heads, _counts, _taken = [], Counter(), deque([0] * PARTNER_ALLOWS, PARTNER_ALLOWS)
 
 
 def _with_json(value):
@@ -41,7 +43,7 @@ class Sink:
     """Answers 200 at once, but for these paths.
 
     `/slow` takes 100 ms, `/fail` gives 503, `/hang` never answers, `/large` has 1 MB of JSON, `/token` a
-    token, and `/accept` starts work that never ends.
+    token, `/accept` starts work that never ends, and `/limited` gives 429 past its rate.
     """
 
     def __init__(self, folder, destinations=20):
@@ -66,7 +68,7 @@ class Sink:
         return self._client.get("/count").json()
 
     def counted(self, request):
-        """How many polls ("GET /work") or requests for a token ("POST /token") have come."""
+        """How many polls ("GET /work"), requests for a token ("POST /token") or refusals ("429") it had."""
         return self._client.get("/counted").json().get(request, 0)
 
     def take(self):
@@ -92,6 +94,12 @@ class _Connection(asyncio.Protocol):
         if head.startswith(b"GET"):
             self._report(head)
             return
+        if request == b"POST /limited":
+            if at - _taken[0] < 1:
+                _counts["429"] += 1
+                self._answer(_TOO_MANY)
+                return
+            _taken.append(at)
         _heads.append((at, head))
         if head.startswith(b"POST /slow"):
             asyncio.get_running_loop().call_later(0.1, self._answer, _OK)

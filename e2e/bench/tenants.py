@@ -8,10 +8,12 @@ import time
 from e2e.bench.report import duration
 from e2e.bench.stage import Stage, lateness
 from e2e.harness.cluster import MERGE
+from e2e.harness.process import eventually
 from e2e.harness.space import from_secret, job_template
 from recur.api import RUN_RANGE, RUN_REQUESTED_AT
 from recur.api.values import stamp
 from recur.controller.budget import MOST_REFUSED
+from recur.model import run_id
 
 DAY = 86400
 CALENDARS = "/apis/recur.dev/v1/namespaces/bench/calendars"
@@ -157,6 +159,22 @@ def secrets(stage, scale):
     return f"{len(names):,} jobs that each read a Secret of 1 MB every ten seconds"
 
 
+def asking(stage, scale):
+    space, http = stage.space, {"url": stage.sink.url, "body": "$(RECUR_PARAM_TEXT)"}
+    spec = {
+        "schedule": "@manual",
+        "parameters": [{"name": "text"}],
+        "concurrencyPolicy": "Allow",
+        "http": http,
+    }
+    stage.create(stage.job(f"job-{n}", **spec) for n in range(5))
+    kinds = [{"parameters": {"text": "x" * 4000}}] * 8 + [{"retry": run_id("", 0, None)}, {"cancel": "all"}]
+    asks = (space.request_manifest(f"job-{n % 5}", **kinds[n // 5 % 10]) for n in range(1000 * scale))
+    stage.create((space.requests, ask) for ask in asks)
+    eventually(lambda: stage.operator.metric("recur_open_run_requests") == 0, 300, interval=1)
+    return f"{1000 * scale:,} RunRequests for five jobs: runs with 4 KB of values, retries and cancels"
+
+
 LOADS = (
     windows,
     edits,
@@ -171,6 +189,7 @@ LOADS = (
     backfills,
     answers,
     secrets,
+    asking,
 )
 
 

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from e2e.chaos import specs
 from recur.api import RESUME_REQUESTED_AT, RUN_RANGE, RUN_REQUESTED_AT
-from recur.api.values import stamp
+from recur.api.values import instant, stamp
+from recur.model import run_id
+from recur.request import request_text
 from recur.timing import timing_hash
 from recur.validation import parse_spec
 
@@ -31,6 +33,25 @@ class Ask(NamedTuple):
 
 
 @dataclass
+class Request:
+    """A RunRequest. A run of one that has a `tag` parameter carries the request's name."""
+
+    name: str
+    text: str
+    created: int
+    spec: dict
+    job_uid: str  # of the job that it was made for
+    status: dict | None = None  # once it has finished
+    deleted: bool = False
+
+    @property
+    def ask(self):
+        if span := self.spec.get("range"):
+            return Ask(self.text, int(instant(span["from"])), int(instant(span["to"])), True)
+        return Ask(self.text, self.created, self.created, False)
+
+
+@dataclass
 class Life:
     """One job, from its creation to its deletion."""
 
@@ -41,6 +62,7 @@ class Life:
     calendar: dict  # only windows that lie well ahead are added, so its last version holds throughout
     slowest: float  # its receiver's answer
     failure_rate: float
+    requests: list  # shared by all jobs of that name, since one may reach the next
     uid: str = ""
     deleted: bool = False
     spans: list = field(default_factory=list)
@@ -57,10 +79,14 @@ class Author:
         self._root = f"/apis/recur.dev/v1/namespaces/{namespace}"
         self._numbers = itertools.count()
         self._calendar = specs.calendar(now())
+        self.queues = {(namespace, name): spec for name, spec in specs.queues(size).items()}
         self.lives, self.living = {}, {}  # by path, and by name
+        self.requests = {}  # by the job's name
 
     def start(self):
         self._call("POST", f"{self._root}/calendars", _manifest("Calendar", specs.CALENDAR, self._calendar))
+        for (_, name), spec in self.queues.items():
+            self._call("POST", f"{self._root}/runqueues", _manifest("RunQueue", name, spec))
         for number in range(self._size):
             self._create(f"job-{number}")
 
@@ -92,10 +118,54 @@ class Author:
             self._add_window()
         elif choice < 0.72:
             self._patch(life, {"metadata": {"annotations": {RESUME_REQUESTED_AT: stamp(int(self._now()))}}})
-        elif choice < 0.85 and self._shards and "concurrencyKey" not in life.spec:
+        elif choice < 0.85 and self._shards and not life.spec.keys() & {"concurrencyKey", "queue"}:
             self._patch(life, {"metadata": {"labels": {"shard": pick.choice(self._shards)}}})
-        else:
+        elif "queue" not in life.spec:
             self._patch(life, {"spec": {"priority": pick.randrange(100)}})
+
+    def request_one(self):
+        """Makes a few RunRequests for one job, each of any kind, and now and then deletes one."""
+        pick = self._pick
+        life = pick.choice(list(self.living.values()))
+        job = self.get(life)
+        if not self._is_seen(life, job):
+            return
+        for _ in range(pick.choice([1, 1, 1, 3])):
+            self._request(life, self._request_spec(life, job["status"]))
+        if pick.random() < 0.05 and not (old := pick.choice(life.requests)).deleted:
+            old.deleted = True
+            self._call("DELETE", f"{self._root}/runrequests/{old.name}")
+
+    def _request_spec(self, life, status):
+        pick, now = self._pick, int(self._now())
+        choice, records = pick.random(), status.get("recentRuns", [])
+        if choice < 0.2:
+            return {"cancel": pick.choice(["all", *(run["runId"] for run in status.get("active", ()))])}
+        if choice < 0.5 and records and "http" in life.spec and "maxRuns" not in life.spec:
+            record = pick.choice([r for r in records if r["outcome"] != "Succeeded"] or records)
+            return {
+                "retry": record.get("runId") or run_id(life.uid, int(instant(record["scheduledTime"])), None)
+            }
+        return {"range": {"from": stamp(now - 10), "to": stamp(now - 7)}} if choice < 0.6 else {}
+
+    def _request(self, life, spec):
+        name = f"request-{next(self._numbers)}"
+        if "parameters" in life.spec and not spec.keys() & {"retry", "cancel"}:
+            spec["parameters"] = {"tag": name}
+        self._call(
+            "POST", f"{self._root}/runrequests", _manifest("RunRequest", name, spec | {"job": life.name})
+        )
+        metadata = self._call("GET", f"{self._root}/runrequests/{name}")["metadata"]
+        created = int(instant(metadata["creationTimestamp"]))
+        life.requests.append(Request(name, request_text(name, metadata["uid"]), created, spec, life.uid))
+
+    def all_finished(self):
+        """Notes the result of each RunRequest that has one."""
+        left = [r for of_job in self.requests.values() for r in of_job if not (r.status or r.deleted)]
+        for request in left:
+            status = self._call("GET", f"{self._root}/runrequests/{request.name}")["status"]
+            request.status = status if "completionTime" in status else None
+        return all(request.status for request in left)
 
     def all_seen(self):
         return all(self._is_seen(life, self.get(life)) for life in self.living.values())
@@ -129,10 +199,12 @@ class Author:
     def _create(self, name):
         pick, path, asked = self._pick, f"/{self._namespace}/{next(self._numbers)}", self._now()
         kind = {"job-0": "jobTemplate", "job-1": "resource"}.get(name)
-        timing, spec = specs.new_job(pick, asked, self._url + path, max(1, self._size // 40), kind)
+        keys, queued = max(1, self._size // 40), max(0.06, 10 / max(self._size, 40))
+        timing, spec = specs.new_job(pick, asked, self._url + path, keys, queued, kind)
         slow = pick.random() < (0.6 if spec["concurrencyPolicy"] == "Replace" else 0.1)
         failure_rate = 0.4 if spec["pauseAfterFailures"] else 0.03
-        life = Life(self._namespace, name, path, spec, self._calendar, 1.5 if slow else 0.03, failure_rate)
+        slowest, requests = 1.5 if slow else 0.03, self.requests.setdefault(name, [])
+        life = Life(self._namespace, name, path, spec, self._calendar, slowest, failure_rate, requests)
         self.lives[path] = self.living[name] = life
         self._call("POST", f"{self._root}/recurringjobs", _manifest("RecurringJob", name, spec | timing))
         life.spans.append(Span(asked, self._now(), timing))

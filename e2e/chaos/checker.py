@@ -3,7 +3,10 @@
 import itertools
 import math
 from collections import defaultdict
+from functools import partial
 
+from e2e.chaos.check_queues import check_queue
+from e2e.chaos.check_requests import check_requests
 from e2e.chaos.evidence import Sent
 from recur.api.values import instant
 from recur.model import run_id
@@ -34,6 +37,7 @@ def check(evidence):
     found, exclusive = [("stalled", f"{fault} never drained") for fault in slow], defaultdict(list)
     calendars = {life.namespace: life.calendar for life in evidence.lives}
     calendars = {namespace: parse_calendar(spec) for namespace, spec in calendars.items()}
+    queued = defaultdict(list)
     for life in evidence.lives:
         job = _Job(
             life,
@@ -45,6 +49,8 @@ def check(evidence):
         checks = job.timing(), job.losses(), job.repeats(), job.counters(), job.requests(), job.endings()
         for kind, problem in itertools.chain(*checks):
             found.append((kind, f"{life.namespace}/{life.name} ({life.uid}): {problem}"))
+        if "queue" in life.spec:
+            queued[life.namespace, life.spec["queue"]].append(job)
         if "concurrencyKey" in life.spec or (
             life.spec["concurrencyPolicy"] != "Allow" and "resource" not in life.spec
         ):
@@ -54,7 +60,15 @@ def check(evidence):
         for before, after in itertools.pairwise(sorted(sent, key=lambda s: s.at)):
             if after.at < before.ended:
                 found.append(("overlap", f"{group}: {after} began before {before} ended"))
-    return found
+    for name, jobs in queued.items():
+        found += [
+            (kind, f"{name}: {text}") for kind, text in check_queue(evidence.queues[name], jobs, evidence)
+        ]
+    return found + list(check_requests(evidence, partial(_lost_state_between, evidence)))
+
+
+def _lost_state_between(evidence, start, end):
+    return any(f.loses_state and f.start - UNSETTLED <= end and start <= f.end for f in evidence.faults)
 
 
 class _Job:
@@ -63,9 +77,13 @@ class _Job:
         self.schedules = {id(span): _schedule(life, span, calendar) for span in life.spans}
         self.asked = {  # a clock that is behind dates a manual run earlier
             run_id(life.uid, at, ask.text): ask
-            for ask in life.asks
+            for ask in (*life.asks, *(request.ask for request in life.requests))
             for at in range(ask.first - (0 if ask.ranged else MAX_SKEW), ask.last + 1)
         }
+        self.retried = defaultdict(list)  # when each run's retries were asked for
+        for request in life.requests:
+            if "retry" in request.spec:
+                self.retried[request.spec["retry"]].append(request.created)
         self.scheduled = [each for each in sent if each.run_id not in self.asked]
         self.ever_lost_state = self._lost_state_between(life.spans[0].asked, math.inf)
         self.outcomes = {
@@ -75,7 +93,7 @@ class _Job:
         self.cut_off = {
             (r["runId"], r["attempt"]): r["completionTime"].timestamp()
             for r in sorted(records, key=lambda r: -r["sequence"])
-            if "attempt" in r and r["reason"] in ("Replaced", "Deleted")
+            if "attempt" in r and r["reason"] in ("Replaced", "Deleted", "Cancelled")
         }
         self.unanswered = {
             key
@@ -87,8 +105,14 @@ class _Job:
         return any(getattr(f, quality) and f.start - UNSETTLED <= at <= f.end for f in self.evidence.faults)
 
     def _lost_state_between(self, start, end):
-        return any(
-            f.loses_state and f.start - UNSETTLED <= end and start <= f.end for f in self.evidence.faults
+        return _lost_state_between(self.evidence, start, end)
+
+    def _is_retry(self, before, after):
+        """Whether a request may have had the run tried again between two of its sends."""
+        return any(at <= after.at for at in self.retried.get(after.run_id, ())) and (
+            self.outcomes.get((before.run_id, before.attempt), {}).get("retriedBy")
+            != self.outcomes.get((after.run_id, after.attempt), {}).get("retriedBy")
+            or self._lost_state_between(before.at, after.at + 70)
         )
 
     def in_doubt(self, sent):
@@ -127,7 +151,11 @@ class _Job:
                 yield "unasked", f"{sent} is no occurrence of a spec in force"
             elif len(self.life.spans) == 2 and sent.at < dues[0]:  # a new timing may have no jitter
                 yield "early", f"{sent} came before its jitter had passed"
-            elif sent.attempt == 1 and sent.at > max(dues) + deadline + MAX_SKEW:
+            elif (
+                sent.attempt == 1
+                and sent.run_id not in self.retried
+                and sent.at > max(dues) + deadline + MAX_SKEW
+            ):
                 yield "late", f"{sent} came after its deadline"
         if len({s.run_id for s in self.scheduled}) > self.life.spec.get("maxRuns", math.inf):
             yield from () if self.ever_lost_state else [("unasked", "it ran more often than maxRuns")]
@@ -196,6 +224,8 @@ class _Job:
                 key = before.run_id, before.attempt
                 if before.run_id in self.asked and self._lost_state_between(before.at, after.at):
                     continue  # status did not show the request as handled yet
+                if self._is_retry(before, after):
+                    continue
                 if "http" not in self.life.spec:
                     yield "doubled", f"{before} and {after}"
                 elif before.attempt == after.attempt:
@@ -253,7 +283,12 @@ class _Job:
         """
         apart = abs(record["completionTime"] - earlier["completionTime"]).total_seconds()
         same_result = record["attempt"] == earlier["attempt"] and apart < 0.001
-        again = same_result or "jobTemplate" in self.life.spec or record["runId"] in self.asked
+        again = (
+            same_result
+            or "jobTemplate" in self.life.spec
+            or record["runId"] in self.asked
+            or "retriedBy" in record
+        )
         return again and self._lost_state_between(earlier["sequence"] / 1e6, record["sequence"] / 1e6)
 
     def requests(self):
@@ -267,19 +302,19 @@ class _Job:
             if not (records or self.life.deleted):
                 yield "lost", f"nothing came of the request {ask}"
             if progress and progress["finished"] and "refusal" not in progress:
-                ended = sum(record.get("final", False) for record in records)
+                ended = sum("final" in record and "retriedBy" not in record for record in records)
                 if ended != progress["succeeded"] + progress["failed"] or (
                     one_timing and ended != progress["total"]
                 ):
                     yield "counters", f"status shows {progress}, and history has {ended} runs of it"
 
     def endings(self):
-        """Each run has one final record, which is its last."""
+        """Each run has one final record, which is its last. So has each retry of it on request."""
         runs = defaultdict(list)
         for record in sorted(self.records, key=lambda r: r["sequence"]):
             if "runId" in record:
-                runs[record["runId"]].append(record)
-        for identity, records in runs.items():
+                runs[record["runId"], record.get("retriedBy")].append(record)
+        for (identity, _), records in runs.items():
             finals = [record.get("final", False) for record in records]
             ended = finals[-1] or identity in self.evidence.waiting
             if (any(finals[:-1]) or not ended) and not self._lost_state_between(

@@ -31,3 +31,5 @@ class Evidence:
     records: list
     faults: list
     waiting: set  # the ids of runs that still wait for another attempt at the end
+    queues: dict  # the specs of RunQueues, by namespace and name
+    transit: float = 0  # seconds that a request may take to arrive, beyond what a queue allows for

@@ -23,6 +23,16 @@ def calendar(now):
     return {"windows": [window(start, 4 if abs(start - now) < DAY / 2 else 20) for start in starts]}
 
 
+def queues(size):
+    """By name. They are scaled so that runs often wait in them."""
+    scale = max(1, size // 100)
+    return {
+        "narrow": {"concurrency": 1},
+        "paced": {"rate": {"runs": 2 * scale, "per": "2s"}},
+        "both": {"concurrency": 1 + scale, "rate": {"runs": 4 * scale, "per": "3s"}},
+    }
+
+
 def repeating(pick, now):
     """The timing fields of a job that repeats."""
     period, kind = pick.choice(_PERIODS), pick.random()
@@ -58,8 +68,8 @@ def repeating(pick, now):
     return timing | (pick.choice(extras) if pick.random() < 0.25 else {})
 
 
-def new_job(pick, now, url, keys, kind=None):
-    """Its timing, and the rest of its spec. `kind` is the field of its action."""
+def new_job(pick, now, url, keys, queued, kind=None):
+    """Its timing, and the rest of its spec. `queued` is its chance of a queue, and `kind` its action."""
     timing = repeating(pick, now) if kind or pick.random() < 0.93 else {"runAt": stamp(int(now) + 4)}
     spec = {
         "pauseAfterFailures": 0,
@@ -73,6 +83,11 @@ def new_job(pick, now, url, keys, kind=None):
             kind: job_template() if kind == "jobTemplate" else configmap
         }
     spec["http"] = {"url": url, "timeout": "3s"}
+    if pick.random() < 0.3:
+        spec["parameters"] = [{"name": "tag", "default": ""}]
+        spec["http"]["headers"] = [{"name": "Tag", "value": "$(RECUR_PARAM_TAG)"}]
+    if pick.random() < queued:  # above all other jobs, so that it is the queue that orders them
+        spec |= {"queue": pick.choice(list(queues(0))), "priority": 100 + pick.randrange(3)}
     if pick.random() < 0.08:
         spec["http"]["poll"] = {"interval": "300ms"}
     if pick.random() < 0.15:

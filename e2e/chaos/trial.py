@@ -23,6 +23,7 @@ from recur.model import run_id
 
 # At the default rate, the API server takes so much of two cores that MongoDB needs seconds for each write.
 _STATUS_RATE = 6
+_TRANSIT = 0.75  # seconds; the receiver shares a busy process with the harness
 
 
 @dataclass
@@ -98,6 +99,8 @@ def trial(folder, seed, size, faults=None, enough=None, remove=(), members=3, sa
                 *(r for other in installs[1:] for r in other.database.runs.find()),
             ],
             faults=nemesis.faults,
+            queues={name: spec for workload in workloads for name, spec in workload.author.queues.items()},
+            transit=_TRANSIT,
             waiting={
                 run_id(job["_id"], run["scheduled"], run.get("request"))
                 for install in installs

@@ -58,6 +58,8 @@ class Workload:
             with contextlib.suppress(AssertionError):  # the checker reports what is left undone
                 eventually(self.author.all_seen, 60)
             self.author.suspend_all()
+        with contextlib.suppress(AssertionError):
+            eventually(self.author.all_finished, 90)
         for life in self.author.living.values():
             life.statuses.append(eventually(lambda life=life: self.author.final_status(life), 150))
         self._threads.clear()
@@ -94,6 +96,8 @@ class Workload:
             with self._turn:
                 if not self._stop.is_set():
                     self.author.change_one()
+                    if self._random.random() < 0.4:
+                        self.author.request_one()
 
     def _finish_jobs(self):
         """Notes every object that appears, and ends Jobs as their controller would."""

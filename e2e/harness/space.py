@@ -39,6 +39,9 @@ class Space:
         self.cluster, self.name, self.database, self.labels = cluster, name, database, labels or {}
         self.api = cluster.api
         self.jobs = f"/apis/recur.dev/v1/namespaces/{name}/recurringjobs"
+        self.queues, self.requests = (
+            self.jobs.replace("recurringjobs", p) for p in ("runqueues", "runrequests")
+        )
         cluster.create_namespace(name)
 
     def kubectl(self, *arguments, **options):
@@ -59,6 +62,33 @@ class Space:
 
     def create(self, name, annotations=None, **spec):
         return _json(self.api.post(self.jobs, json=self.manifest(name, annotations, **spec)))
+
+    def queue(self, name, **spec):
+        metadata = {"name": name, "labels": self.labels}
+        self.apply({"apiVersion": "recur.dev/v1", "kind": "RunQueue", "metadata": metadata, "spec": spec})
+
+    def request_manifest(self, job, **spec):
+        head = {"apiVersion": "recur.dev/v1", "kind": "RunRequest", "metadata": {"generateName": "request-"}}
+        return head | {"spec": {"job": job, **spec}}
+
+    def request(self, job, **spec):
+        """Creates a RunRequest, and returns its name."""
+        return _json(self.api.post(self.requests, json=self.request_manifest(job, **spec)))["metadata"][
+            "name"
+        ]
+
+    def request_status(self, name, field="completionTime", timeout=40):
+        """A RunRequest's status, once it has that field."""
+
+        def reached():
+            status = _json(self.api.get(f"{self.requests}/{name}"))["status"]
+            return status if field in status else None
+
+        return eventually(reached, timeout, interval=0.05)
+
+    def ask(self, job, **spec):
+        """Makes a RunRequest, and returns its last status."""
+        return self.request_status(self.request(job, **spec))
 
     def first_record(self, name, **spec):
         """Runs one attempt, and returns what status says of it."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections import Counter
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -11,11 +12,13 @@ from recur.actions.base import Action, deferred
 from recur.actions.http.polling import Poller, Progress
 from recur.actions.http.tokens import BearerAuth, Token, Tokens
 from recur.actions.manifests import object_name
+from recur.actions.variables import variables
 from recur.api.status import ObjectRef
 from recur.api.values import stamp
 from recur.model import UNSENT, Operation, Result, run_id
 
 _SUCCEEDED = Result("Succeeded", "Succeeded")
+_OK = Result("Succeeded", "Succeeded", http_status=200)
 
 
 class Receivers:
@@ -24,7 +27,21 @@ class Receivers:
     def __init__(self, now, pick, lives):
         self.now, self.pick, self.lives = now, pick, lives
         self.arrivals, self.refused = [], set()
+        self.partner_allows = 0  # requests in each second, if some jobs are to call a receiver with a limit
+        self._partner_had = Counter()
         self.objects = {}  # by name: (run id, the job's UID, scheduled time, created, finished)
+
+    def is_partner(self, job):
+        """A tenth of the jobs that have no queue, by their names."""
+        return bool(self.partner_allows) and job.name.endswith("7") and job.spec.queue is None
+
+    def partner_refuses(self):
+        self._partner_had[int(self.now())] += 1
+        return self._partner_had[int(self.now())] > self.partner_allows
+
+    @property
+    def partner_refusals(self):
+        return sum(max(count - self.partner_allows, 0) for count in self._partner_had.values())
 
 
 class Client(NamedTuple):
@@ -42,7 +59,7 @@ class Request(Action):
         self._tokens, self._poller = Tokens(self._issue, clock.monotonic), Poller()
 
     def destination(self, job):
-        return "receiver:80"
+        return "partner:80" if self._receivers.is_partner(job) else "receiver:80"
 
     def warm(self, job):
         self._tokens.warm(_client(job))
@@ -54,6 +71,9 @@ class Request(Action):
         if not work.may_send():
             return UNSENT
         receivers, run, http = self._receivers, work.attempt.run, work.job.spec.http
+        if receivers.is_partner(work.job) and receivers.partner_refuses():
+            await asyncio.sleep(0.002)
+            return Result("Failed", "HTTPStatus", transient=True, http_status=429)
         path, now = http.url.removeprefix("http://receiver"), receivers.now()
         life, identity = receivers.lives[path], run_id(work.job.uid, run.scheduled, run.request)
         headers = {
@@ -61,6 +81,8 @@ class Request(Action):
             "Recur-Attempt": run.attempt,
             "Recur-Scheduled-Time": stamp(run.scheduled),
         }
+        if http.headers:
+            headers["Tag"] = variables(work.job, run)["RECUR_PARAM_TAG"]
         takes = receivers.pick.random() * life.slowest
         receivers.arrivals.append(arrival := Arrival(now, "POST", path, headers, b"", (), now + takes))
         if fails := receivers.pick.random() < life.failure_rate:
@@ -75,7 +97,7 @@ class Request(Action):
         if fails:
             return Result("Failed", "HTTPStatus", transient=True, http_status=500)
         if http.poll is None:
-            return _SUCCEEDED
+            return _OK
         arrival.ended += receivers.pick.random() * POLLED_FOR
         return await self._poll(work, Operation("receiver", f"/{arrival.ended}"))
 

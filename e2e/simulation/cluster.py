@@ -9,6 +9,8 @@ from recur import api
 from recur.api.values import stamp
 from recur.kube.client import JSON_PATCH, ApiError
 
+_WITH_STATUS = api.PLURAL, api.QUEUE_PLURAL, api.REQUEST_PLURAL
+
 
 def selects(selector, found):
     """For a selector of one `key=value` or `key!=value`, or none."""
@@ -21,7 +23,7 @@ class ApiServer:
     """Namespaced objects with versions, generations and a status subresource. None is changed in place."""
 
     def __init__(self, now):
-        self._now, self._version = now, 0
+        self._now, self.version = now, 0
         self.objects = defaultdict(dict)  # by plural, then by namespace and name
         self.watchers = []  # each is called with the plural, and the object before and after
 
@@ -58,7 +60,7 @@ class ApiServer:
         new = (
             old | {"status": new["status"]} if status else new | {k: old[k] for k in old.keys() & {"status"}}
         )
-        if plural == api.PLURAL and new["spec"] != old["spec"]:
+        if plural in api.PLURALS.values() and new["spec"] != old["spec"]:
             edit = {"time": stamp(int(self._now())), "fieldsV1": {"f:spec": {}}}
             new["metadata"] = new["metadata"] | {
                 "generation": old["metadata"]["generation"] + 1,
@@ -70,24 +72,25 @@ class ApiServer:
         key = namespace, body["metadata"]["name"]
         if key in self.objects[plural]:
             raise ApiError(409, "already exists", reason="AlreadyExists")
-        uid = hashlib.md5(str(self._version).encode()).hexdigest()
+        uid = hashlib.md5(str(self.version).encode()).hexdigest()
         made = {
             "namespace": namespace,
             "uid": uid,
             "generation": 1,
             "creationTimestamp": stamp(int(self._now())),
         }
-        status = {"status": {"observedGeneration": -1}} if plural == api.PLURAL else {}
+        status = {"status": {"observedGeneration": -1}} if plural in _WITH_STATUS else {}
         return self._store(plural, key, None, body | status | {"metadata": body["metadata"] | made})
 
     def _store(self, plural, key, old, new):
         if new == old:
             return old
-        self._version += 1
+        self.version += 1
         if new is None:
             del self.objects[plural][key]
+            old = old | {"metadata": old["metadata"] | {"resourceVersion": str(self.version)}}
         else:
-            metadata = new["metadata"] | {"resourceVersion": str(self._version)}
+            metadata = new["metadata"] | {"resourceVersion": str(self.version)}
             new = self.objects[plural][key] = new | {"metadata": metadata}
         for watcher in self.watchers:
             watcher(plural, old, new)

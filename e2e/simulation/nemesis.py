@@ -36,7 +36,8 @@ class Nemesis:
         await self._leader()
         excuse = FAULTS[name][1]
         if excuse == LOSES_STATE:
-            assert await until(self._is_rebuilt, 150), f"not rebuilt after {name}"
+            # A job whose handover was lost with the rest waits until the next install asks again.
+            assert await until(self._is_rebuilt, 420), f"not rebuilt after {name}"
         self.faults.append(
             Fault(name, start, self._world.now() + 1, excuse is not None, excuse == LOSES_STATE)
         )

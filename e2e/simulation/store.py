@@ -133,6 +133,16 @@ class Runs(_Store):
 
         return await self._until_acknowledged(find)
 
+    async def of_runs(self, namespace, name, uid, run_ids, skipped_for):
+        def find():
+            records = self._database.runs[uid]
+            found = [document(uid, records[each]) for each in sorted(records, reverse=True)]
+            own = [each for each in found if each.get("runId") in run_ids]
+            skips = [each for each in found if each["outcome"] == "Skipped" and each["reason"] in skipped_for]
+            return own if {each["runId"] for each in own} >= set(run_ids) else own + skips
+
+        return await self._until_acknowledged(find)
+
 
 class Metadata(_Store):
     """Unlike the other two, it repeats no call."""

@@ -115,7 +115,7 @@ async def _scenario(world, size, faults):
     seats = world.install(2, label_selector="shard!=b", **limits)
     world.install(1, label_selector="shard=b", instance="b", **limits)
     author = Author(world.api_server.request, world.now, world.pick, "shop", "http://receiver", size, "aab")
-    world.receivers.lives = author.lives
+    world.receivers.lives, world.receivers.partner_allows = author.lives, max(2, size // 50)
     author.start()
 
     async def churn():
@@ -123,6 +123,8 @@ async def _scenario(world, size, faults):
             await asyncio.sleep(0.7)
             if not world.api.down:
                 author.change_one()
+                if world.pick.random() < 0.4:
+                    author.request_one()
 
     nemesis, churning = Nemesis(world, seats, author), asyncio.create_task(churn())
     for _ in range(faults):
@@ -130,6 +132,7 @@ async def _scenario(world, size, faults):
     churning.cancel()
     await until(author.all_seen, 60)
     author.suspend_all()
+    await until(author.all_finished, 150)
     for life in author.living.values():
         life.statuses.append(await until(lambda life=life: author.final_status(life), 150))
         assert life.statuses[-1], f"{life.name} never came to rest: {author.get(life)['status']}"
@@ -144,5 +147,6 @@ async def _scenario(world, size, faults):
         refused=world.receivers.refused,
         records=[document(uid, record) for uid, record in nemesis.archive.values()],
         faults=nemesis.faults,
+        queues=author.queues,
         waiting={run_id(state.uid, run.scheduled, run.request) for state in states for run in state.waiting},
     )

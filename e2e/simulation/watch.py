@@ -47,14 +47,19 @@ class Watch:
             self._api_server.watchers.remove(self._note)
 
     def _note(self, plural, old, new):
-        if plural in (api.PLURAL, api.CALENDAR_PLURAL):
+        if plural in api.PLURALS.values():
             self._events.append((plural, old, new))
             self._alarm.ring()
 
     def _deliver(self, plural, old, new):
+        metadata = (new or old)["metadata"]
         if plural == api.CALENDAR_PLURAL:
-            metadata = (new or old)["metadata"]
             self._intake.calendar_changed(metadata["namespace"], metadata["name"], new)
+        elif plural == api.REQUEST_PLURAL:
+            self._view.put_request(new or old, deleted=new is None)
+        elif plural == api.QUEUE_PLURAL:
+            if selects(self._selector, new or old):
+                self._intake.queue_changed(metadata["namespace"], metadata["name"], new)
         elif new and selects(self._selector, new):
             self._intake.job_changed(new)
         elif old and selects(self._selector, old):
@@ -66,6 +71,13 @@ class Watch:
         objects, view = self._api_server.objects, self._view
         for key, calendar in objects[api.CALENDAR_PLURAL].items():
             view.put_calendar(*key, calendar)
+        queues = {key: q for key, q in objects[api.QUEUE_PLURAL].items() if selects(self._selector, q)}
+        for key in view.queues | queues:
+            view.put_queue(*key, queues.get(key))
+        requests = {request["metadata"]["uid"]: request for request in objects[api.REQUEST_PLURAL].values()}
+        for request in requests.values():
+            view.put_request(request, listed=True)
+        view.end_request_listing("", requests, self._api_server.version)
         for job in view.take_rechecks():
             view.recheck(job.uid)
         listed = {

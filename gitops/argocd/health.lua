@@ -21,7 +21,7 @@ end
 if is("Stalled", "True") then
   return because("Degraded", "Stalled")
 elseif is("Ready", "False") then
-  -- Its calendar may come later in the same sync.
+  -- Its calendar or queue may come later in the same sync.
   return because("Progressing", "Ready")
 elseif is("Completed", "True") then
   return because("Healthy", "Completed")

@@ -1,4 +1,4 @@
-# The fields of a RecurringJob that name other objects, and follow when Kustomize renames those.
+# The fields of a RecurringJob or a RunRequest that name other objects, and follow when Kustomize renames those.
 nameReference:
   - kind: ConfigMap
     fieldSpecs:
@@ -40,6 +40,12 @@ nameReference:
   - kind: Calendar
     fieldSpecs:
       - {group: recur.dev, kind: RecurringJob, path: spec/calendars/name}
+  - kind: RunQueue
+    fieldSpecs:
+      - {group: recur.dev, kind: RecurringJob, path: spec/queue}
+  - kind: RecurringJob
+    fieldSpecs:
+      - {group: recur.dev, kind: RunRequest, path: spec/job}
   - kind: Deployment
     fieldSpecs:
       - {group: recur.dev, kind: RecurringJob, path: spec/patch/target/name}

@@ -127,6 +127,7 @@ class Operator:
         metrics.MONGODB_UP.set_function(lambda: health.heartbeat.fresh)
         metrics.BACKLOG.set_function(lambda: len(waiting))
         metrics.BACKLOG_AGE.set_function(lambda: time.time() - min(t.due for t in waiting) if waiting else 0)
+        metrics.SLOWED.set_function(lambda: len(executor.slowdowns))
         metrics.IN_FLIGHT.set_function(
             lambda: sum(1 for a in executor.attempts() if a.started and not a.result)
         )
@@ -143,7 +144,7 @@ class Operator:
             self.settings.listen,
             replica.liveness.stalled,
             replica.health.not_ready,
-            lambda: replica.term.gauges.families() if replica.term and replica.health.leading else (),
+            lambda: replica.term.metrics() if replica.term and replica.health.leading else (),
         )
 
     async def run(self) -> None:

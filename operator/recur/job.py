@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from recur import api
 from recur.api.base import Invalid
+from recur.api.queue import QueueSpec
 from recur.api.spec import Spec
 from recur.api.values import instant
 from recur.model import Problem
@@ -52,6 +53,11 @@ class Job(msgspec.Struct, frozen=True, eq=False, gc=False):
         """Its concurrency key, which is its namespace's own."""
         key = self.spec.concurrency_key if self.spec else None
         return None if key is None else f"{self.namespace}/{key}"
+
+    @property
+    def queue(self) -> tuple[str, str] | None:
+        """The namespace and name of its RunQueue."""
+        return (self.namespace, self.spec.queue) if self.spec and self.spec.queue else None
 
     @property
     def calendar_names(self) -> list[tuple[str, str]]:
@@ -110,3 +116,11 @@ def with_calendars(job: Job, calendars: Calendars, now: float) -> Job:
         return replace(job, schedule=None, calendars="", problem=Problem("InvalidSpec", str(error)))
     fingerprint = ",".join(calendar.fingerprint for calendar in found)
     return replace(job, schedule=schedule, calendars=fingerprint, problem=None)
+
+
+def with_queue(job: Job, queue: QueueSpec | Invalid | None) -> Job:
+    """The job, held back unless the RunQueue that it names can be used."""
+    if job.problem or job.queue is None or isinstance(queue, QueueSpec):
+        return job
+    why = f"is invalid: {queue}" if queue else "does not exist, or lacks the labels that this install selects"
+    return replace(job, problem=Problem("QueueUnavailable", f"RunQueue {job.queue[1]} {why}"))

@@ -3,12 +3,15 @@
 Times are seconds since the epoch; an occurrence is a whole second.
 """
 
+from collections.abc import Mapping
 from hashlib import blake2b
 from typing import Literal
 
 import msgspec
 
 from recur.api.status import ObjectRef, Outcome, Trigger
+
+OBJECT_PREFIX = "runrequest/"  # of the text of a request that is a RunRequest
 
 
 class _Stored(msgspec.Struct, rename="camel", frozen=True, omit_defaults=True, gc=False):
@@ -39,6 +42,19 @@ class Run(_Stored, frozen=True):
     unconfirmed: bool = False  # none of its earlier attempts is known to have left
     last_success: int | None = None
     origins: tuple[int, ...] = ()  # the occurrences that calendars put on this instant
+    retried_by: str | None = None  # the request that has opened it again after its end
+
+    @property
+    def asked_by(self) -> str | None:
+        """The request that waits for its result."""
+        return self.retried_by or self.request
+
+
+class RequestedRun(Run, frozen=True):
+    """The copy of a run that its action gets. It is never stored, so that MongoDB cannot choose a value."""
+
+    parameters: Mapping[str, str] = frozendict()
+    reason: str | None = None
 
 
 class Operation(_Stored, frozen=True):
@@ -67,6 +83,8 @@ class Attempt(_Stored, frozen=True):
     stuck: Health | None = None  # why its Job's pod cannot start, or its polls fail
     blocking: bool = False  # it has run for long, and held up an occurrence
     operation: Operation | None = None
+    queue: str | None = None  # the RunQueue in which it holds a place
+    cancelled_by: str | None = None  # the request that wants it stopped
 
     @property
     def followed(self) -> bool:
@@ -95,12 +113,15 @@ class Record(_Stored, frozen=True):
     count: int | None = None
     last_scheduled: int | None = None
     final: bool = False  # its run is over: each run has one such record, which is its last
+    retried_by: str | None = None
+    parameters: Mapping[str, str] | None = None
+    request_reason: str | None = None
 
 
 class Request(_Stored, frozen=True):
-    """A manual run, or a range of them."""
+    """How far an annotation or a RunRequest has been carried out."""
 
-    text: str
+    text: str  # the annotation's value, or the RunRequest's `OpenRequest.text`
     due: float
     cursor: int  # its occurrences up to here are done
     until: int
@@ -108,17 +129,24 @@ class Request(_Stored, frozen=True):
     ranged: bool = False
     succeeded: int = 0
     failed: int = 0
-    refusal: str | None = None
+    refusal: str | None = None  # why some or all of it is not carried out
+    trouble: Health | None = None  # the same, or else why one of its runs did not succeed
+    retry: Run | None = None  # the ended run that it opens again
 
     @property
     def finished(self) -> bool:
+        """No more of its runs will start. An attempt may still be under way."""
         return self.cursor >= self.until
+
+    @property
+    def is_object(self) -> bool:
+        return self.text.startswith(OBJECT_PREFIX)
 
 
 class Problem(_Stored, frozen=True):
     """Why a job cannot run at all."""
 
-    reason: Literal["InvalidSpec", "CalendarUnavailable", "OverBudget"]
+    reason: Literal["InvalidSpec", "CalendarUnavailable", "QueueUnavailable", "OverBudget"]
     message: str
 
 
@@ -160,6 +188,10 @@ class State(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     waiting: tuple[Run, ...] = ()
     key: str | None = None  # held while an attempt runs; unique among documents
     requests: tuple[Request, ...] = ()
+    # The version of the view's RunRequests from which `requests` was last changed, and when that was.
+    requests_version: str = ""
+    requests_changed: float = 0
+    queued_at: float = 0  # when a run last had its turn in a RunQueue
     handled_run: str | None = None
     handled_resume: str | None = None
     paused: float | None = None

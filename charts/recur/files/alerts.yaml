@@ -51,7 +51,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A job does not run, because its spec is invalid or a calendar is unavailable.
+          summary: A job does not run, because its spec is invalid or its calendar or queue is unavailable.
           description: >-
             {{ $labels.job_namespace }}/{{ $labels.name }} is not Ready.
             See: kubectl describe rj -n {{ $labels.job_namespace }} {{ $labels.name }}

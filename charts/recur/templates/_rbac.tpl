@@ -24,9 +24,9 @@ subjects:
 {{- end }}
 
 {{- define "recur.rules.jobs" }}
-- {apiGroups: [recur.dev], resources: [recurringjobs], verbs: [get, list, watch, delete]}
-- {apiGroups: [recur.dev], resources: [recurringjobs/status], verbs: [patch]}
-- {apiGroups: [recur.dev], resources: [calendars], verbs: [list, watch]}
+- {apiGroups: [recur.dev], resources: [recurringjobs, runrequests], verbs: [get, list, watch, delete]}
+- {apiGroups: [recur.dev], resources: [recurringjobs/status, runqueues/status, runrequests/status], verbs: [patch]}
+- {apiGroups: [recur.dev], resources: [calendars, runqueues], verbs: [list, watch]}
 - {apiGroups: [batch], resources: [jobs], verbs: [create, get, list, watch, delete]}
 - {apiGroups: [""], resources: [events], verbs: [create, list]}
 - {apiGroups: [""], resources: [pods], verbs: [list, watch]}

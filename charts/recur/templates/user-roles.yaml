@@ -10,7 +10,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [recur.dev]
-    resources: [recurringjobs, recurringjobs/status, calendars]
+    resources: [recurringjobs, recurringjobs/status, calendars, runqueues, runrequests]
     verbs: [get, list, watch]
 ---
 # Nobody may write status: the operator rebuilds its state from it.
@@ -24,6 +24,20 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [recur.dev]
-    resources: [recurringjobs, calendars]
+    resources: [recurringjobs, calendars, runqueues, runrequests]
     verbs: [create, update, patch, delete, deletecollection]
+---
+# For those who may run, retry and cancel jobs, and may not change them. Bind it in a namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "recur.globalName" . }}.run
+  labels: {{- include "recur.labels" (list . "users") | nindent 4 }}
+rules:
+  - apiGroups: [recur.dev]
+    resources: [recurringjobs, calendars, runqueues, runrequests]
+    verbs: [get, list, watch]
+  - apiGroups: [recur.dev]
+    resources: [runrequests]
+    verbs: [create]
 {{- end }}

@@ -6,7 +6,7 @@ from hashlib import blake2b
 import msgspec
 
 from recur import api
-from recur.actions.variables import expand_all, variables
+from recur.actions.variables import expand_object, for_kubelet, variables
 from recur.job import Job
 from recur.kube.client import Object
 from recur.model import Run, run_id
@@ -16,8 +16,11 @@ _NAME_LIMIT = 52  # leaves a Job's pods room for an index and a suffix within 63
 
 
 def object_name(job: Job, run: Run) -> str:
-    """The same for every attempt of a run, so that a second create collides with the first."""
-    suffix = run_id(job.uid, run.scheduled, run.request)[-12:]
+    """The same for every attempt of a run, so that a second create collides with the first.
+
+    A retry on request gets another, because the object that failed may still exist.
+    """
+    suffix = run_id(job.uid, run.scheduled, run.asked_by)[-12:]
     return f"{job.name.replace('.', '-')[: _NAME_LIMIT - len(suffix) - 1].rstrip('-')}-{suffix}"
 
 
@@ -50,7 +53,7 @@ def job_manifest(job: Job, template: Object, run: Run) -> Object:
 
 def resource_manifest(job: Job, template: Object, run: Run) -> Object:
     values = variables(job, run)
-    made: Object = expand_all(template, values)
+    made: Object = expand_object(template, values)
     exported = ("generateName", "uid", "resourceVersion", "creationTimestamp", "generation", "managedFields")
     given = {k: v for k, v in (made.get("metadata") or {}).items() if k not in exported}
     return made | {"metadata": _metadata(job, run, values, given)}
@@ -83,7 +86,7 @@ def _with_variables(spec: object, values: Mapping[str, str]) -> Object:
         taken = {entry.get("name") for entry in own if isinstance(entry.get("name"), str)}
         # First, so that the container's own variables can refer to them.
         return container | {
-            "env": [{"name": k, "value": v} for k, v in values.items() if k not in taken] + own
+            "env": [{"name": k, "value": for_kubelet(v)} for k, v in values.items() if k not in taken] + own
         }
 
     job = _mapping(spec)

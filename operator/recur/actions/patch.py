@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from recur.actions import refusals
 from recur.actions.base import Action, Ended, Work, deferred, failed
 from recur.actions.objects import STRICT, Objects, kind_not_found, objects_of_kind
-from recur.actions.variables import expand_all, variables
+from recur.actions.variables import expand_object, variables
 from recur.api.actions import Patch, Selector
 from recur.api.fields import MAX_PATCHED
 from recur.api.spec import PATCH_TIMEOUT
@@ -43,7 +43,7 @@ class PatchAction(Action):
             raise kind_not_found(target.api_version, target.kind)
         objects, _ = found
         names = [target.name] if target.name else await self._select(objects, patch)
-        merge = expand_all(patch.merge, variables(job, work.attempt.run))
+        merge = expand_object(patch.merge, variables(job, work.attempt.run))
         if not work.may_send():
             return UNSENT
         try:

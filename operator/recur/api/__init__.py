@@ -7,6 +7,13 @@ KIND = "RecurringJob"
 PLURAL = "recurringjobs"
 CALENDAR_KIND = "Calendar"
 CALENDAR_PLURAL = "calendars"
+QUEUE_KIND = "RunQueue"
+QUEUE_PLURAL = "runqueues"
+REQUEST_KIND = "RunRequest"
+REQUEST_PLURAL = "runrequests"
+PLURALS = frozendict(
+    {KIND: PLURAL, CALENDAR_KIND: CALENDAR_PLURAL, QUEUE_KIND: QUEUE_PLURAL, REQUEST_KIND: REQUEST_PLURAL}
+)
 
 # Annotations through which users ask for something.
 RUN_REQUESTED_AT = f"{GROUP}/run-requested-at"

@@ -6,8 +6,10 @@ from typing import Any
 
 import yaml
 
-from recur.api import API_VERSION, CALENDAR_KIND, CALENDAR_PLURAL, GROUP, KIND, PLURAL, VERSION
+from recur.api import API_VERSION, CALENDAR_KIND, GROUP, KIND, PLURALS, QUEUE_KIND, REQUEST_KIND, VERSION
 from recur.api.calendar import CalendarSpec
+from recur.api.queue import QueueSpec, QueueStatus
+from recur.api.request import RequestSpec, RequestStatus
 from recur.api.schema import Schema, for_editors, openapi
 from recur.api.spec import Spec
 from recur.api.status import Status
@@ -36,10 +38,14 @@ def _root(description: str, **parts: Schema) -> Schema:
     }
 
 
-def _job_version() -> dict[str, Any]:
-    status: Schema = openapi(Status) | {"description": "What the operator last saw.", "default": {}}
-    # A job that the operator has not seen yet must not look ready to Flux or Helm.
+def _status(model: type) -> Schema:
+    status: Schema = openapi(model) | {"description": "What the operator last saw.", "default": {}}
+    # An object that the operator has not seen yet must not look ready to Flux or Helm.
     status["properties"]["observedGeneration"]["default"] = -1
+    return status
+
+
+def _job_version() -> dict[str, Any]:
     spec = openapi(Spec) | {"description": "When to run, and what."}
     about = "Sends an HTTP request, creates a Job or any other object, or patches one, on a schedule."
     return {
@@ -55,7 +61,7 @@ def _job_version() -> dict[str, Any]:
             _column("Message", ".status.message", priority=1),
         ],
         "subresources": {"status": {}},
-        "schema": {"openAPIV3Schema": _root(about, spec=spec, status=status)},
+        "schema": {"openAPIV3Schema": _root(about, spec=spec, status=_status(Status))},
     }
 
 
@@ -65,6 +71,43 @@ def _calendar_version() -> dict[str, Any]:
     return {
         "additionalPrinterColumns": [_column("Shared With", ".spec.sharedWith"), _AGE],
         "schema": {"openAPIV3Schema": _root(about, spec=spec)},
+    }
+
+
+def _queue_version() -> dict[str, Any]:
+    spec = openapi(QueueSpec) | {"description": "The limits. Either works alone."}
+    about = "Limits how many runs of its jobs are open at once, and how often one starts."
+    return {
+        "additionalPrinterColumns": [
+            _column("Concurrency", ".spec.concurrency", "integer"),
+            _column("Runs", ".spec.rate.runs", "integer"),
+            _column("Per", ".spec.rate.per"),
+            _column("Running", ".status.running", "integer"),
+            _column("Waiting", ".status.waiting", "integer"),
+            _column("Longest Wait", ".status.waitingSince", "date"),
+            _AGE,
+        ],
+        "subresources": {"status": {}},
+        "schema": {"openAPIV3Schema": _root(about, spec=spec, status=_status(QueueStatus))},
+    }
+
+
+def _request_version() -> dict[str, Any]:
+    spec = openapi(RequestSpec) | {"description": "What is asked for. Only `job` is required."}
+    status = _status(RequestStatus)
+    status["properties"]["phase"]["default"] = "Pending"
+    about = "Asks once for a RecurringJob to be run, or for one of its runs to be retried or cancelled."
+    return {
+        "additionalPrinterColumns": [
+            _column("Job", ".spec.job"),
+            _column("Phase", ".status.phase"),
+            _AGE,
+            _column("Message", ".status.message"),
+            _column("Run Id", ".status.runId", priority=1),
+            _column("Reason", ".spec.reason", priority=1),
+        ],
+        "subresources": {"status": {}},
+        "schema": {"openAPIV3Schema": _root(about, spec=spec, status=status)},
     }
 
 
@@ -99,13 +142,15 @@ def _editor_schema(kind: str, version: dict[str, Any]) -> Schema:
 def files() -> dict[str, str]:
     """The generated files, by their path in the repository."""
     generated = {}
-    for kind, plural, version, names in (
-        (KIND, PLURAL, _job_version(), {"shortNames": ["rj"], "categories": ["recur"]}),
-        (CALENDAR_KIND, CALENDAR_PLURAL, _calendar_version(), {"categories": ["recur"]}),
+    for kind, version, names in (
+        (KIND, _job_version(), {"shortNames": ["rj"]}),
+        (CALENDAR_KIND, _calendar_version(), {}),
+        (QUEUE_KIND, _queue_version(), {}),
+        (REQUEST_KIND, _request_version(), {}),
     ):
-        crd = json.loads(
-            json.dumps(_crd(kind, plural, version, **names))
-        )  # unshared, so YAML needs no aliases
+        plural = PLURALS[kind]
+        # Through JSON, so that no part is shared and YAML needs no aliases.
+        crd = json.loads(json.dumps(_crd(kind, plural, version, **names, categories=["recur"])))
         for folder in ("crds", "charts/recur/files/crds"):
             generated[f"{folder}/{plural}.yaml"] = _HEADER + yaml.safe_dump(crd, sort_keys=False, width=110)
         generated[f"crds/schemas/{kind.lower()}.json"] = (

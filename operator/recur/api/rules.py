@@ -2,7 +2,16 @@
 
 import json
 
-from recur.api.fields import HEADER_NAME_PATTERN, MANAGED_HEADERS, MAX_BODY, METHODS, TIME_PATTERN
+from recur.api.fields import (
+    HEADER_NAME_PATTERN,
+    MANAGED_HEADERS,
+    MAX_BODY,
+    METHODS,
+    PARAMETER_PATTERN,
+    RUN_ID_PATTERN,
+    TIME_PATTERN,
+)
+from recur.api.request import EVERY_RUN, MODES
 from recur.api.spec import ACTIONS, INTERVALS, SPELLINGS, TIMINGS
 from recur.api.values import UNIT_PATTERN
 
@@ -27,9 +36,12 @@ def _about_value(rule: str, problem: str) -> Rule:
     return {"rule": rule, "messageExpression": f"'\"' + self + {json.dumps(chr(34) + ' ' + problem)}"}
 
 
+def _count(names: tuple[str, ...]) -> str:
+    return " + ".join(f"(has(self.{name}) ? 1 : 0)" for name in names)
+
+
 def _exactly_one(*names: str) -> Rule:
-    count = " + ".join(f"(has(self.{name}) ? 1 : 0)" for name in names)
-    return _rule(f"{count} == 1", f"set exactly one of {', '.join(names)}")
+    return _rule(f"{_count(names)} == 1", f"set exactly one of {', '.join(names)}")
 
 
 def _is(*intervals: str, subject: str = "self") -> str:
@@ -183,6 +195,18 @@ BY_PLACE: dict[str, list[Rule]] = {
         _about_value(
             "!" + _matches(f"(?i)^(recur-.*|{'|'.join(MANAGED_HEADERS)})$"), "is set by Recur; remove it"
         ),
+    ],
+    "Parameter.name": [
+        _rule(_matches(PARAMETER_PATTERN), "must be a letter, and then letters, digits, - and _")
+    ],
+    "QueueSpec": [_rule("has(self.concurrency) || has(self.rate)", "set concurrency, rate or both")],
+    "RequestSpec": [
+        _rule(f"{_count(MODES)} <= 1", f"set at most one of {', '.join(MODES)}"),
+        _rule("self == oldSelf", "cannot be changed; create another RunRequest"),
+    ],
+    "RequestSpec.retry": [_about_value(_matches(f"^{RUN_ID_PATTERN}$"), "is not a run id")],
+    "RequestSpec.cancel": [
+        _about_value(_matches(f"^({EVERY_RUN}|{RUN_ID_PATTERN})$"), f"is neither a run id nor {EVERY_RUN}")
     ],
     "Window": [
         _rule(

@@ -24,7 +24,7 @@ def _with_rules(schema: Schema, rules: list[Rule] | None) -> Schema:
 def _field(owner: str, field: inspect.Field) -> Schema:
     schema = _with_rules(_schema(field.type), BY_PLACE.get(f"{owner}.{field.encode_name}"))
     # A default goes in the description only: a stored one would show as drift, and could never change.
-    if isinstance(field.default, str | int) and owner != "Status":
+    if isinstance(field.default, str | int) and not owner.endswith("Status"):
         default = msgspec.json.encode(field.default).decode().strip('"')
         schema["description"] += f" Default: {default}."
     return schema

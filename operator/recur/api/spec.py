@@ -6,7 +6,17 @@ from msgspec import Meta
 
 from recur.api.actions import Patch, Resource
 from recur.api.base import Model
-from recur.api.fields import MAX_DATES, MAX_EVERY, Count, Duration, Name, Positive, Time
+from recur.api.fields import (
+    MAX_DATES,
+    MAX_EVERY,
+    MAX_PARAMETERS,
+    Count,
+    Duration,
+    Name,
+    ParameterValue,
+    Positive,
+    Time,
+)
 from recur.api.http import Http
 from recur.api.values import seconds
 
@@ -96,6 +106,25 @@ class Retry(Model, frozen=True):
     ] = ()
 
 
+class Parameter(Model, frozen=True):
+    """A value that a RunRequest may give to a run."""
+
+    name: Annotated[
+        str, Meta(max_length=63, description="A run has customer-id as $(RECUR_PARAM_CUSTOMER_ID).")
+    ]
+    default: Annotated[
+        ParameterValue | None,
+        Meta(description="For scheduled runs, and requests that give no value. Unset: a value is required."),
+    ] = None
+    values: Annotated[
+        tuple[ParameterValue, ...], Meta(max_length=256, description="The only values allowed. Unset: any.")
+    ] = ()
+
+    @property
+    def variable(self) -> str:
+        return f"RECUR_PARAM_{self.name.upper().replace('-', '_')}"
+
+
 class Spec(Model, frozen=True):
     """When a RecurringJob runs, and what each run does."""
 
@@ -159,6 +188,10 @@ class Spec(Model, frozen=True):
     ] = None
     resource: Annotated[Resource | None, Meta(description="Each run creates this object.")] = None
     patch: Annotated[Patch | None, Meta(description="Each run makes this change to existing objects.")] = None
+    parameters: Annotated[
+        tuple[Parameter, ...],
+        Meta(max_length=MAX_PARAMETERS, description="Variables whose values a RunRequest may set."),
+    ] = ()
     successful_jobs_history_limit: Annotated[Count, Meta(description="Jobs to keep that succeeded.")] = 3
     failed_jobs_history_limit: Annotated[Count, Meta(description="Jobs to keep that failed.")] = 1
 
@@ -188,6 +221,9 @@ class Spec(Model, frozen=True):
     concurrency_key: Annotated[
         Annotated[str, Meta(min_length=1, max_length=253)] | None,
         Meta(description="Jobs of a namespace that share a key run one at a time, in order."),
+    ] = None
+    queue: Annotated[
+        Name | None, Meta(description="A RunQueue of this namespace, whose limits the job's runs keep to.")
     ] = None
     priority: Annotated[
         int, Meta(ge=-(2**53), le=2**53, description="Within a namespace, higher goes first when runs wait.")

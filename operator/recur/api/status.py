@@ -13,12 +13,12 @@ Outcome = Literal[
 ]
 
 
-class _Shown(msgspec.Struct, rename="camel", frozen=True, omit_defaults=True, gc=False):
+class Shown(msgspec.Struct, rename="camel", frozen=True, omit_defaults=True, gc=False):
     """A part of status. Unknown fields are passed over, so that a rollback can read it."""
 
 
-class Condition(_Shown, frozen=True):
-    type: Annotated[str, Meta(description="Ready, Stalled, Healthy, Paused or Completed.")]
+class Condition(Shown, frozen=True):
+    type: Annotated[str, Meta(description="What it is about, such as Ready.")]
     status: Annotated[str, Meta(description="True, False or Unknown.")]
     reason: Annotated[str, Meta(description="Why, in one word.")]
     message: Annotated[str, Meta(description="Why, in a sentence.")]
@@ -26,23 +26,24 @@ class Condition(_Shown, frozen=True):
     observed_generation: Annotated[int, Meta(description="The generation that was judged.")]
 
 
-class ObjectRef(_Shown, frozen=True):
+class ObjectRef(Shown, frozen=True):
     api_version: Annotated[str, Meta(description="The object's API version.")]
     kind: Annotated[str, Meta(description="Its kind.")]
     name: Annotated[str, Meta(description="Its name, in the job's namespace.")]
 
 
-class ActiveRun(_Shown, frozen=True):
+class ActiveRun(Shown, frozen=True):
     run_id: Annotated[str, Meta(description="The same for every attempt of a run.")]
     attempt: Annotated[int, Meta(description="Counts from 1.")]
     trigger: Annotated[Trigger, Meta(description="What started the run.")]
     scheduled_time: Annotated[str, Meta(description="The occurrence.")]
     running_since: Annotated[str, Meta(description="When the attempt started.")]
     request: Annotated[str | None, Meta(description="The request that asked for a manual run.")] = None
+    retried_by: Annotated[str | None, Meta(description="The request that has the run tried again.")] = None
     object: Annotated[ObjectRef | None, Meta(description="What the attempt created.")] = None
 
 
-class RecentRun(_Shown, frozen=True):
+class RecentRun(Shown, frozen=True):
     id: Annotated[str, Meta(description="The record's id in history.")]
     outcome: Annotated[Outcome, Meta(description="How it ended.")]
     reason: Annotated[str, Meta(description="Why, in one word.")]
@@ -53,15 +54,17 @@ class RecentRun(_Shown, frozen=True):
     run_id: Annotated[str | None, Meta(description="The same for every attempt of a run.")] = None
     attempt: Annotated[int | None, Meta(description="Counts from 1.")] = None
     request: Annotated[str | None, Meta(description="The request that asked for a manual run.")] = None
+    retried_by: Annotated[str | None, Meta(description="The request that has the run tried again.")] = None
     start_time: Annotated[str | None, Meta(description="When the attempt started.")] = None
     duration_ms: Annotated[int | None, Meta(description="How long the attempt took.")] = None
     http_status: Annotated[int | None, Meta(description="The status of the response.")] = None
     object_name: Annotated[str | None, Meta(description="The object that the attempt created.")] = None
+    final: Annotated[bool | None, Meta(description="Whether the run ended with this record.")] = None
     count: Annotated[int | None, Meta(description="Occurrences in a stretch of skips.")] = None
     last_scheduled_time: Annotated[str | None, Meta(description="The end of that stretch.")] = None
 
 
-class RunRequest(_Shown, frozen=True):
+class RequestProgress(Shown, frozen=True):
     request: Annotated[str, Meta(description="The value of the run-requested-at annotation.")]
     total: Annotated[int, Meta(description="The runs that it asked for.")]
     succeeded: Annotated[int, Meta(description="Those that succeeded.")]
@@ -70,7 +73,7 @@ class RunRequest(_Shown, frozen=True):
     refusal: Annotated[str | None, Meta(description="Why the request was not carried out.")] = None
 
 
-class Status(_Shown, frozen=True):
+class Status(Shown, frozen=True):
     observed_generation: Annotated[int, Meta(description="The generation that this status describes.")] = -1
     phase: Annotated[Phase | None, Meta(description="For display; scripts read the conditions.")] = None
     schedule: Annotated[str | None, Meta(description="The timing in short, for display.")] = None
@@ -98,7 +101,8 @@ class Status(_Shown, frozen=True):
     active: Annotated[tuple[ActiveRun, ...], Meta(description="Attempts under way.")] = ()
     recent_runs: Annotated[tuple[RecentRun, ...], Meta(description="The last 10 records, newest first.")] = ()
     run_requests: Annotated[
-        tuple[RunRequest, ...], Meta(description="The progress of recent manual requests, oldest first.")
+        tuple[RequestProgress, ...],
+        Meta(description="The progress of recent requests by annotation, oldest first."),
     ] = ()
     last_handled_run_request: Annotated[
         str | None, Meta(description="The last run-requested-at annotation that was taken up.")

@@ -1,15 +1,17 @@
-"""The cluster as a command sees it: one request after another, with the user's own rights."""
+"""The cluster as a command sees it: blocking calls, with the user's own rights."""
 
 from collections.abc import Callable, Coroutine, Sequence
-from typing import Any, Self
+from functools import partial
+from typing import Any, NamedTuple, Self
 lazy import asyncio
 
 from recur import api
-from recur.cli.output import Failure, note
+from recur.cli.output import Failure, note, progress
 from recur.service.patches import Object, is_applied
 from recur.settings import Unusable
 lazy from recur.kube import client
 
+_AT_ONCE = 32  # writes
 _OUTAGE_WAIT = 30  # seconds for which one request waits out an outage of the API server
 
 
@@ -19,6 +21,13 @@ class Refused(Failure):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+
+class Write(NamedTuple):
+    """A JSON merge patch of an object, or its creation if there is no patch."""
+
+    target: Object
+    patch: Object | None = None
 
 
 class Cluster:
@@ -47,26 +56,29 @@ class Cluster:
         self._runner.close()
 
     def _wait[T](self, request: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        return self._runner.run(self._patiently(request))
+
+    async def _patiently[T](self, request: Callable[[], Coroutine[Any, Any, T]], quiet: bool = False) -> T:
         def on_wait(error: Exception) -> None:
             note(f"Warning: {error}; trying again for {self.outage_wait:.0f}s")
 
         try:
-            return self._runner.run(client.through_outage(request, self.outage_wait, on_wait))
+            return await client.through_outage(request, self.outage_wait, None if quiet else on_wait)
         except client.ApiError as error:
             raise Refused(error.status, str(error)) from None
         except Unusable as error:
             raise Failure(str(error)) from None
 
     def _plural(self, api_version: str, kind: str) -> str:
-        if api_version == api.API_VERSION:
-            return api.PLURAL if kind == api.KIND else api.CALENDAR_PLURAL
+        if api_version == api.API_VERSION and kind in api.PLURALS:
+            return api.PLURALS[kind]
         served = self._wait(lambda: self._kube.describe(api_version, kind))
         if served is None:
             raise Failure(f"the cluster has no kind {kind} in {api_version}")
         return str(served["name"])
 
     def find(self, kind: str, namespace: str, name: str) -> Object | None:
-        """A RecurringJob or a Calendar, if it exists."""
+        """An object of one of Recur's kinds, if it exists."""
         place = api.API_VERSION, self._plural(api.API_VERSION, kind), namespace, name
         try:
             return self._wait(lambda: self._kube.request("GET", client.path(*place)))
@@ -100,33 +112,58 @@ class Cluster:
             return [self.job(name) for name in dict.fromkeys(names)]
         return self.objects(api.API_VERSION, api.KIND, None if everywhere else self.namespace, selector)
 
-    def _write(self, method: str, target: Object, name: str | None, body: Object, dry_run: bool) -> Object:
-        version = target["apiVersion"]
-        place = version, self._plural(version, target["kind"]), target["metadata"]["namespace"], name
+    def _sender(self, write: Write, dry_run: bool) -> Callable[[], Coroutine[Any, Any, Object]]:
+        """What it returns has at least the object's metadata."""
+        target, patch = write
+        version, metadata = target["apiVersion"], target["metadata"]
+        collection = version, self._plural(version, target["kind"]), metadata["namespace"]
         params = {"fieldManager": "recur-cli"} | ({"dryRun": "All"} if dry_run else {})
-        content = client.MERGE_PATCH if method == "PATCH" else "application/json"
+        request = partial(self._kube.request, params=params, metadata_only=True)
         tries = 0
 
         async def send() -> Object:
             nonlocal tries
             tries += 1
+            own = client.path(*collection, metadata["name"])
             try:
-                collection_or_object = client.path(*place)
-                return await self._kube.request(
-                    method, collection_or_object, body, params=params, content_type=content
-                )
+                if patch is None:
+                    return await request("POST", client.path(*collection), target)
+                return await request("PATCH", own, patch, content_type=client.MERGE_PATCH)
             except client.ApiError as error:
-                if error.status == 409 and tries > 1:  # the conflict may be with a try whose answer was lost
-                    own = client.path(*place[:3], target["metadata"]["name"])
-                    if is_applied(stored := await self._kube.request("GET", own), body):
+                # The conflict may be with a try whose answer was lost.
+                if error.status == 409 and tries > 1:
+                    stored = await self._kube.request("GET", own)
+                    if is_applied(stored, patch or target):
                         return stored
                 raise
 
-        return self._wait(send)
+        return send
 
     def create(self, new: Object, dry_run: bool = False) -> Object:
-        return self._write("POST", new, None, new, dry_run)
+        return self._wait(self._sender(Write(new), dry_run))
 
     def patch(self, target: Object, patch: Object, dry_run: bool = False) -> Object:
-        """Sends a JSON merge patch."""
-        return self._write("PATCH", target, target["metadata"]["name"], patch, dry_run)
+        return self._wait(self._sender(Write(target, patch), dry_run))
+
+    def write_all(self, writes: Sequence[Write], dry_run: bool) -> list[Refused | None]:
+        """Makes them in parallel, with a progress bar on a terminal. Returns each one's error, if any."""
+        senders = enumerate([self._sender(write, dry_run) for write in writes])
+        errors: list[Refused | None] = [None] * len(writes)
+
+        async def work(advance: Callable[[int], None], quiet: bool) -> None:
+            for index, send in senders:
+                try:
+                    await self._patiently(send, quiet)
+                except Refused as error:
+                    errors[index] = error
+                    if error.status == 0:  # the others would each wait for as long
+                        for later, _ in senders:
+                            errors[later] = error
+                advance(1)
+
+        async def work_together() -> None:
+            with progress(len(writes)) as advance:
+                await asyncio.gather(*(work(advance, quiet=number > 0) for number in range(_AT_ONCE)))
+
+        self._runner.run(work_together())
+        return errors

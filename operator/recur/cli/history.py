@@ -1,52 +1,48 @@
 """`recur history`."""
 
 import os
-import time
 from collections.abc import Iterable
 from itertools import islice
+from typing import Any
 
 import click
 import msgspec
 
-from recur.api.base import Invalid
 from recur.api.status import RECENT, RecentRun
-from recur.api.values import instant, seconds
+from recur.api.values import instant
 from recur.cli import options
 from recur.cli.cluster import Cluster
 from recur.cli.output import Failure, note, print_json, print_table, say
 from recur.service.jobs import status_of
 from recur.settings import Unusable
-from recur.timing.moments import moment
-from recur.timing.zone import zone_named
 lazy from recur.store.reader import read_history
 lazy from recur.store.runs import FAILURES
 
-_HEADER = ("SCHEDULED", "TRIGGER", "ATTEMPT", "OUTCOME", "REASON", "DURATION", "HTTP", "OBJECT", "MESSAGE")
-
-
-def _since(text: str) -> float:
-    try:
-        return max(time.time() - seconds(text), 0)
-    except ValueError:
-        pass
-    try:
-        return moment("", text).first(zone_named("UTC"))
-    except Invalid:
-        raise ValueError(
-            f"{text!r} is neither a duration such as 24h nor a time such as 2027-03-01"
-        ) from None
+_HEADER = (
+    "SCHEDULED",
+    "TRIGGER",
+    "ATTEMPT",
+    "OUTCOME",
+    "REASON",
+    "DURATION",
+    "HTTP",
+    "OBJECT",
+    "RUN",
+    "MESSAGE",
+)
 
 
 def _row(record: RecentRun) -> tuple[object, ...]:
     outcome = f"{record.outcome} x{record.count}" if (record.count or 0) > 1 else record.outcome
     duration = None if record.duration_ms is None else f"{record.duration_ms / 1000:.2f}s"
+    run = None if record.outcome == "Succeeded" else record.run_id  # for `recur retry --run`
     start = record.scheduled_time, record.trigger, record.attempt, outcome, record.reason
-    return *start, duration, record.http_status, record.object_name, record.message
+    return *start, duration, record.http_status, record.object_name, run, record.message
 
 
-def _print_responses(records: list[tuple[RecentRun, str | None]], every: bool) -> None:
+def _print_responses(records: list[tuple[RecentRun, dict[str, Any]]], every: bool) -> None:
     """What receivers answered and pods logged: the newest, or all of it."""
-    kept = [(run, text) for run, text in records if text]
+    kept = [(run, more["response"]) for run, more in records if "response" in more]
     for run, text in kept if every else kept[:1]:
         say("")
         say(f"{'Log' if run.object_name else 'Response'} of {run.scheduled_time}, attempt {run.attempt}:")
@@ -68,9 +64,7 @@ def _from_status(recent: tuple[RecentRun, ...], since: float | None, failed: boo
 
 @click.command()
 @options.name
-@click.option(
-    "--since", type=_since, metavar="WHEN", help="Only runs that ended since 24h ago, or a UTC date."
-)
+@options.past_time("--since", "Only runs that ended since 24h ago, or a UTC date.")
 @click.option("--failed", is_flag=True, help="Only failures.")
 @click.option("--responses", is_flag=True, help="Every stored response and log, not only the newest.")
 @click.option("--limit", type=click.IntRange(1), help="At most this many records.")
@@ -88,7 +82,7 @@ def history(
     output: str,
 ) -> None:
     """Show a job's runs, newest first: all of them if RECUR_MONGODB_URI is set."""
-    found: Iterable[tuple[RecentRun, str | None]]
+    found: Iterable[tuple[RecentRun, dict[str, Any]]]
     if uri := os.environ.get("RECUR_MONGODB_URI", "").strip():
         if namespace is None:
             with Cluster(context, namespace, kubeconfig) as cluster:
@@ -97,13 +91,13 @@ def history(
     else:
         with Cluster(context, namespace, kubeconfig) as cluster:
             recent = status_of(cluster.job(name)).recent_runs
-        found = ((record, None) for record in _from_status(recent, since, failed))
+        found = ((record, {}) for record in _from_status(recent, since, failed))
     try:
         records = list(islice(found, limit))
     except Unusable as error:
         raise Failure(str(error)) from None
     if output == "json":
-        print_json([msgspec.to_builtins(run) | ({"response": text} if text else {}) for run, text in records])
+        print_json([msgspec.to_builtins(run) | more for run, more in records])
     elif records:
         print_table(_HEADER, (_row(run) for run, _ in records))
         _print_responses(records, every=responses)

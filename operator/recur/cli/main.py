@@ -4,12 +4,14 @@ from typing import Any
 
 import click
 
+from recur.cli.cancel import cancel
 from recur.cli.completion import answer_kubectl, completion
 from recur.cli.convert.command import convert
 from recur.cli.edit.command import edit
 from recur.cli.history import history
 from recur.cli.operator import operator
 from recur.cli.output import Failure
+from recur.cli.retry import retry
 from recur.cli.run import run
 from recur.cli.suspend import resume, suspend
 from recur.cli.upcoming import upcoming
@@ -29,7 +31,20 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[upcoming, validate, run, suspend, resume, history, convert, edit, completion, operator],
+    commands=[
+        upcoming,
+        validate,
+        run,
+        retry,
+        cancel,
+        suspend,
+        resume,
+        history,
+        convert,
+        edit,
+        completion,
+        operator,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="recur-operator", message="recur %(version)s")

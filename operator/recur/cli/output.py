@@ -1,9 +1,13 @@
 """What commands print: tables and JSON on standard output, notes on standard error."""
 
 import json
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import click
+
+_LONG = 50  # items
 
 
 def printable(text: str) -> str:
@@ -24,6 +28,14 @@ def say(text: str) -> None:
 
 def note(text: str) -> None:
     click.echo(printable(text), err=True)
+
+
+@contextmanager
+def progress(total: int) -> Iterator[Callable[[int], None]]:
+    """Yields a function that advances a bar. The bar is shown only on a terminal, and for long work."""
+    hidden = total < _LONG or not sys.stderr.isatty()
+    with click.progressbar(length=total, file=sys.stderr, show_pos=True, hidden=hidden) as bar:
+        yield bar.update
 
 
 def print_json(value: object) -> None:

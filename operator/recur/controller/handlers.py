@@ -12,11 +12,12 @@ import kopf
 
 from recur import api
 from recur.controller.intake import Intake
+from recur.controller.view import View
 from recur.kube.jobs import JobCache
 from recur.kube.pods import PodCache
 
 
-def for_recurring_jobs(intake: Intake) -> kopf.OperatorRegistry:
+def for_recurring_jobs(intake: Intake, view: View) -> kopf.OperatorRegistry:
     registry = kopf.OperatorRegistry()
 
     @kopf.on.event(api.API_VERSION, api.PLURAL, registry=registry)
@@ -33,6 +34,16 @@ def for_recurring_jobs(intake: Intake) -> kopf.OperatorRegistry:
     async def calendar_event(event: Any, namespace: Any, name: Any, **_: Any) -> None:
         # Every job that uses the calendar has its schedule worked out again.
         intake.calendar_changed(namespace, name, None if event["type"] == "DELETED" else event["object"])
+
+    @kopf.on.event(api.API_VERSION, api.QUEUE_PLURAL, registry=registry)
+    async def run_queue_event(event: Any, namespace: Any, name: Any, **_: Any) -> None:
+        # New limits hold from the next run on. A queue that comes or goes has its jobs checked again.
+        intake.queue_changed(namespace, name, None if event["type"] == "DELETED" else event["object"])
+
+    @kopf.on.event(api.API_VERSION, api.REQUEST_PLURAL, registry=registry)
+    async def run_request_event(event: Any, **_: Any) -> None:
+        # Its job is woken: to take it up, or to let go of it once it has finished or is deleted.
+        view.put_request(event["object"], deleted=event["type"] == "DELETED")
 
     return registry
 

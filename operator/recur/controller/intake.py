@@ -15,14 +15,15 @@ from recur.fairqueue import FairQueue
 from recur.job import Job
 from recur.tasks import Alarm
 
-Kind = Literal["job", "calendar", "recheck"]
+Kind = Literal["job", "calendar", "queue", "recheck"]
+_PLURALS = {"job": api.PLURAL, "calendar": api.CALENDAR_PLURAL, "queue": api.QUEUE_PLURAL}
 _SLICE = 0.01  # seconds of work before a rest
 _QUICK, _REST_AFTER_QUICK = 0.001, 0.25  # shorter work holds up nothing, so it earns this share of rest
 _MOST_BYTES = 32 * 2**20  # of one namespace's objects that wait
 
 
 class Subject(NamedTuple):
-    """What a piece of work is about: a job by its UID, or a calendar by its name."""
+    """What a piece of work is about: a job by its UID, or a calendar or a queue by its name."""
 
     namespace: str
     kind: Kind
@@ -63,6 +64,9 @@ class Intake:
     def calendar_changed(self, namespace: str, name: str, body: Body | None) -> None:
         self._submit(Subject(namespace, "calendar", name), body)
 
+    def queue_changed(self, namespace: str, name: str, body: Body | None) -> None:
+        self._submit(Subject(namespace, "queue", name), body)
+
     def discard(self, kind: Kind, namespace: str) -> None:
         """Drops the events that a new listing supersedes. An empty namespace means all."""
         for subject in (*self._bodies, *self.dropped):
@@ -73,7 +77,7 @@ class Intake:
         """For what was read for an entry of `dropped`, unless the watch has brought something newer."""
         if self.dropped.get(subject) is address:
             del self.dropped[subject]
-            if body and (subject.kind == "calendar" or body["metadata"]["uid"] == subject.key):
+            if body and (subject.kind != "job" or body["metadata"]["uid"] == subject.key):
                 self._take_in(subject, body)
 
     async def at_pace(self, work: Callable[[], None]) -> None:
@@ -100,10 +104,11 @@ class Intake:
             self._bodies[subject] = encoded = msgspec.json.encode(body)
             self._bytes[subject.namespace] += len(encoded)
             self._enqueue(subject)
+            if subject.kind == "job":
+                self._view.unread.add(subject.key)
         else:
             self._cancel(subject)
-            plural = api.PLURAL if subject.kind == "job" else api.CALENDAR_PLURAL
-            self.dropped[subject] = subject.namespace, plural, body["metadata"]["name"]
+            self.dropped[subject] = subject.namespace, _PLURALS[subject.kind], body["metadata"]["name"]
 
     def _take_next(self) -> None:
         subject, _ = self._queue.pop()
@@ -115,6 +120,8 @@ class Intake:
     def _take_in(self, subject: Subject, body: Body | None) -> None:
         if subject.kind == "calendar":
             self._view.put_calendar(subject.namespace, subject.key, body)
+        elif subject.kind == "queue":
+            self._view.put_queue(subject.namespace, subject.key, body)
         elif body:
             self._view.put_job(body, listed=False)
 
@@ -134,6 +141,8 @@ class Intake:
     def _release(self, subject: Subject) -> bytes:
         """Forgets the event that waits, and returns its body."""
         self.dropped.pop(subject, None)
+        if subject.kind == "job":
+            self._view.unread.discard(subject.key)
         if encoded := self._bodies.pop(subject, b""):
             self._bytes[subject.namespace] -= len(encoded)
             if not self._bytes[subject.namespace]:

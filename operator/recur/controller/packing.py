@@ -15,7 +15,7 @@ _USUAL = (
     b'"message":"The last run succeeded","observedGeneration":1,"reason":"Succeeded","status":"True",'
     b'"type":"Healthy"}],"consecutiveFailures":0,"failuresSinceSuccess":0,"lastResult":"Succeeded",'
     b'"lastScheduleTime":"","lastSuccessfulScheduleTime":"","lastSuccessfulTime":"",'
-    b'"recentRuns":[{"attempt":1,"completionTime":"","durationMs":,"httpStatus":200,"id":"",'
+    b'"recentRuns":[{"attempt":1,"completionTime":"","durationMs":,"final":true,"httpStatus":200,"id":"",'
     b'"outcome":"Succeeded","reason":"Succeeded","runId":"","scheduledTime":"","startTime":"",'
     b'"trigger":"Schedule"}],"failuresSinceSuccess":0,"message":"No run has ended yet",'
     b'"nextRunTime":"2027-01-01T00:00:00Z","observedGeneration":1,"phase":"Active","runCount":0,'

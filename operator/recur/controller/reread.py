@@ -19,7 +19,7 @@ async def reread(kube: Kube, view: View, intake: Intake) -> None:
             params = {"fieldSelector": f"metadata.name={name}"}
             found = await kube.request("GET", path(api.API_VERSION, plural, namespace), params=params)
         except ApiError as error:
-            log.warn_throttled("Cannot read a job or calendar again", "reread", error=str(error))
+            log.warn_throttled("Cannot read an object again", "reread", error=str(error))
         else:
             await intake.at_pace(partial(take_in, next(iter(found["items"]), None)))
 

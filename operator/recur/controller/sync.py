@@ -1,7 +1,7 @@
-"""Fills the view from listings of RecurringJobs and Calendars, and tells whether it is current."""
+"""Fills the view from listings of Recur's own kinds, and tells whether it is current."""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Collection
 
 from recur import api
 from recur.controller.intake import Intake
@@ -12,13 +12,21 @@ from recur.settings import Settings
 from recur.tasks import Yielder
 
 
+def own_kinds(settings: Settings) -> list[Kind]:
+    """A queue is selected as jobs are, because two installs would each let its limits be used up."""
+    selected = api.PLURAL, api.QUEUE_PLURAL
+    return [
+        Kind(api.API_VERSION, plural, settings.label_selector if plural in selected else "")
+        for plural in api.PLURALS.values()
+    ]
+
+
 class Sync(Streams):
-    """The watches on RecurringJobs and Calendars. Nothing may fire unless all of them are current."""
+    """The watches on Recur's own kinds. Nothing may fire unless all of them are current."""
 
     def __init__(self, kube: Kube, view: View, intake: Intake, settings: Settings) -> None:
-        jobs = Kind(api.API_VERSION, api.PLURAL, settings.label_selector)
-        super().__init__(kube, [jobs, Kind(api.API_VERSION, api.CALENDAR_PLURAL)], settings.namespaces)
-        self._view, self._intake, self._yielder = view, intake, Yielder()
+        super().__init__(kube, own_kinds(settings), settings.namespaces)
+        self.view, self._intake, self._yielder = view, intake, Yielder()
         self._current_from = float("inf")
         self._last_current_at = float("-inf")
 
@@ -33,11 +41,17 @@ class Sync(Streams):
         if stream.kind.plural == api.PLURAL:
             await self._replace_jobs(stream, listing)
             await self._recheck(stream)
+        elif stream.kind.plural == api.CALENDAR_PLURAL:
+            self._intake.discard("calendar", stream.namespace)
+            await self._replace_named(stream, listing, self.view.calendars, self.view.put_calendar)
+        elif stream.kind.plural == api.QUEUE_PLURAL:
+            self._intake.discard("queue", stream.namespace)
+            await self._replace_named(stream, listing, self.view.queues, self.view.put_queue)
         else:
-            await self._replace_calendars(stream, listing)
+            await self._replace_requests(stream, listing)
 
     async def _replace_jobs(self, stream: Stream, listing: AsyncIterator[Object]) -> None:
-        view, listed = self._view, set()
+        view, listed = self.view, set()
         self._intake.discard("job", stream.namespace)
         async for item in listing:
             listed.add(item["metadata"]["uid"])
@@ -47,25 +61,40 @@ class Sync(Streams):
             if stream.namespace in ("", (view.jobs.get(uid) or view.ignored[uid]).namespace):
                 view.remove_job(uid)
 
-    async def _replace_calendars(self, stream: Stream, listing: AsyncIterator[Object]) -> None:
-        listed = set()
-        self._intake.discard("calendar", stream.namespace)
-        async for item in listing:
-            key = item["metadata"]["namespace"], item["metadata"]["name"]
-            listed.add(key)
-            await self._put_calendar(stream, *key, item)
-        for key in self._view.calendars.keys() - listed:
-            if stream.namespace in ("", key[0]):
-                await self._put_calendar(stream, *key, None)
+    async def _replace_named(
+        self,
+        stream: Stream,
+        listing: AsyncIterator[Object],
+        held: Collection[tuple[str, str]],
+        put: Callable[[str, str, Body | None], None],
+    ) -> None:
+        """For the kinds that jobs refer to by name."""
 
-    async def _put_calendar(self, stream: Stream, namespace: str, name: str, body: Body | None) -> None:
-        self._view.put_calendar(namespace, name, body)
-        await self._recheck(stream)  # at once, or the intake might take them and the view seem current
-        await self._yield_now_and_then(stream)
+        async def take_in(key: tuple[str, str], body: Body | None) -> None:
+            put(*key, body)
+            await self._recheck(stream)  # at once, or the intake might take them and the view seem current
+            await self._yield_now_and_then(stream)
+
+        listed = set()
+        async for item in listing:
+            listed.add(key := (item["metadata"]["namespace"], item["metadata"]["name"]))
+            await take_in(key, item)
+        for key in set(held) - listed:
+            if stream.namespace in ("", key[0]):
+                await take_in(key, None)
+
+    async def _replace_requests(self, stream: Stream, listing: AsyncIterator[Object]) -> None:
+        listed = set()
+        async for item in listing:
+            self.view.put_request(item, listed=True)
+            if item["metadata"]["uid"] in self.view.requests.by_uid:
+                listed.add(item["metadata"]["uid"])
+            await self._yield_now_and_then(stream)
+        self.view.end_request_listing(stream.namespace, listed, int(stream.listed_version))
 
     async def _recheck(self, stream: Stream) -> None:
-        for job in self._view.take_rechecks():
-            self._view.recheck(job.uid)
+        for job in self.view.take_rechecks():
+            self.view.recheck(job.uid)
             await self._yield_now_and_then(stream)
 
     async def _yield_now_and_then(self, stream: Stream) -> None:

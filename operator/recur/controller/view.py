@@ -1,7 +1,8 @@
 """The cluster as this replica last saw it. What is fired comes from here, never from MongoDB."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Container, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,16 +10,20 @@ from msgspec.structs import replace
 
 from recur import api, log
 from recur.api.base import Invalid
+from recur.api.queue import QueueSpec
 from recur.api.status import Status
 from recur.api.values import instant
 from recur.clock import Clock
 from recur.controller.accounts import Accounts, Changed, calendar_key
 from recur.controller.budget import BASE, Share, Standing, size_of, size_of_labels
 from recur.controller.packing import pack, unpack
-from recur.job import UNAVAILABLE, Asks, Job, asks_of, unread_job, with_calendars, with_spec
-from recur.messages import JobChanged, Message, StatusChanged
-from recur.model import Problem
+from recur.controller.queues import MOST_QUEUES, ONE_TOO_MANY, QueueName, RunQueue, read_queue
+from recur.controller.requests import RequestView
+from recur.job import UNAVAILABLE, Asks, Job, asks_of, unread_job, with_calendars, with_queue, with_spec
+from recur.messages import JobChanged, Message, StatusChanged, Wake
+from recur.model import Problem, State
 from recur.policy.ownership import served_by
+from recur.request import NO_REQUESTS, OpenRequests
 from recur.timing import Calendar
 from recur.validation import parse_calendar
 
@@ -41,7 +46,7 @@ class _Ignored(NamedTuple):
 
 
 class View:
-    """Every job and calendar that this install selects. It sends a message for each change to a job."""
+    """All that this install selects. It sends a message for each change to a job, or to its requests."""
 
     def __init__(
         self, install: str, send: Callable[[Message], None], clock: Clock, namespace_budget: int = sys.maxsize
@@ -54,8 +59,14 @@ class View:
         self.calendars: dict[tuple[str, str], Calendar | Invalid] = {}
         self.served_elsewhere: dict[str, None] = {}  # the UIDs of jobs whose status names another install
         self.wanted: dict[str, None] = {}  # those whose status has `wantedBy`
-        self._users: dict[tuple[str, str], dict[str, None]] = {}  # of each calendar, even a missing one
-        self._changed_calendars: dict[tuple[str, str], None] = {}
+        self.unread: set[str] = set()  # those with an event that waits in the intake
+        self.queues: dict[QueueName, RunQueue] = {}
+        self.edited_queues: dict[QueueName, None] = {}  # for the leader to take
+        self._queue_counts: Counter[str] = Counter()
+        self.requests = RequestView()
+        self._uids: dict[str, dict[str, str]] = {}  # of jobs, by namespace and then by name
+        self._users: dict[Address, dict[str, None]] = {}  # of each calendar and queue, even a missing one
+        self._changed: dict[Address, None] = {}  # those of them whose users must be checked again
         self._statuses: dict[str, bytes] = {}
         self._written: dict[str, int] = {}  # versions of our own writes that the watch has yet to bring
 
@@ -104,11 +115,50 @@ class View:
         if share and self._accounts.standing(namespace, share.key) is not Standing.ADMITTED:
             self.calendars[key] = _CALENDAR_OVER_BUDGET
         self._review(changed)
-        self._changed_calendars[key] = None
+        self._changed[namespace, api.CALENDAR_PLURAL, name] = None
+
+    def put_queue(self, namespace: str, name: str, body: Body | None) -> None:
+        key = namespace, name
+        old, new = self.queues.pop(key, None), read_queue(body) if body else None
+        self._queue_counts[namespace] -= old is not None and old is not ONE_TOO_MANY
+        self.edited_queues.pop(key, None)
+        if new and self._queue_counts[namespace] >= MOST_QUEUES:
+            new = self.queues[key] = ONE_TOO_MANY
+        elif new:
+            self.queues[key], self.edited_queues[key] = new, None
+            self._queue_counts[namespace] += 1
+        elif not self._queue_counts[namespace]:
+            del self._queue_counts[namespace]
+        if not (old and new and isinstance(old.spec, QueueSpec) and isinstance(new.spec, QueueSpec)):
+            self._changed[namespace, api.QUEUE_PLURAL, name] = None
+
+    def put_request(self, body: Body, deleted: bool = False, listed: bool = False) -> None:
+        uid, held = body["metadata"]["uid"], self.requests.by_uid
+        was_open = uid in held
+        self.requests.put(body, deleted, listed)
+        if was_open or uid in held:
+            self._wake(body["metadata"]["namespace"], body["spec"]["job"])
+
+    def end_request_listing(self, namespace: str, listed: Container[str], version: int) -> None:
+        for job in self.requests.end_listing(namespace, listed, version):
+            self._wake(*job)
+
+    def _wake(self, namespace: str, name: str) -> None:
+        if job := self.job_named(namespace, name):
+            self._send(Wake(namespace, job.uid))
+
+    def job_named(self, namespace: str, name: str) -> Job | None:
+        return self.jobs.get(self._uids.get(namespace, {}).get(name, ""))
+
+    def requests_for(self, state: State) -> OpenRequests:
+        by_text = self.requests.of_job(state.namespace, state.name)
+        if not (by_text or state.requests):
+            return NO_REQUESTS
+        return OpenRequests(by_text, self.requests.version(state.namespace), state.uid not in self.unread)
 
     def take_rechecks(self) -> list[Job]:
-        """The jobs whose calendars have changed since the last call. Pass each to `recheck`."""
-        changed, self._changed_calendars = self._changed_calendars, {}
+        """The jobs whose calendars or queue have changed since the last call. Pass each to `recheck`."""
+        changed, self._changed = self._changed, {}
         return [self.jobs[uid] for key in changed for uid in self._users.get(key, ())]
 
     def readmit(self, address: Address, share: Share, body: Body | None) -> None:
@@ -130,11 +180,16 @@ class View:
                 self.put_job(body, listed=False)
 
     def recheck(self, uid: str) -> None:
-        """Checks a job against its calendars as they are now."""
+        """Checks a job against its calendars and its queue as they are now."""
         if old := self.jobs.get(uid):
-            new = _guarded(old, lambda: with_calendars(old, self.calendars, self._clock.now()))
+            new = self._with_references(old)
             if (new.calendars, new.problem) != (old.calendars, old.problem):
                 self._set(uid, new)
+
+    def _with_references(self, job: Job) -> Job:
+        job = _guarded(job, partial(with_calendars, job, self.calendars, self._clock.now()))
+        queue = self.queues.get(job.queue) if job.queue else None
+        return with_queue(job, queue.spec if queue else None)
 
     def _read(self, body: Body, asks: Asks, owner: str | None) -> None:
         job, raw = unread_job(body), body.get("spec") or {}
@@ -147,7 +202,7 @@ class View:
         changed = self._accounts.put_job(job, size)
         standing = self._accounts.standing(job.namespace, job.uid)
         if standing is Standing.ADMITTED:
-            self._set(job.uid, _guarded(job, partial(with_calendars, job, self.calendars, self._clock.now())))
+            self._set(job.uid, self._with_references(job))
         elif standing is Standing.REFUSED:
             self._set(job.uid, _without_spec(job))
         else:
@@ -194,7 +249,7 @@ class View:
         self.fit_again.pop(address, None)
         self.calendars[key] = _CALENDAR_OVER_BUDGET
         if not dropped:
-            self._changed_calendars[key] = None
+            self._changed[address] = None
 
     def _ignore(self, job: Job) -> Changed:
         self._drop(job.uid)
@@ -229,20 +284,36 @@ class View:
 
     def _set(self, uid: str, job: Job | None) -> None:
         old = self.jobs.get(uid)
-        for key in set(old.calendar_names) if old else ():
+        for key in _references(old) if old else ():
             del self._users[key][uid]
             if not self._users[key]:
                 del self._users[key]
         self.served_elsewhere.pop(uid, None)
         if job is None:
             job = self.jobs.pop(uid)
+            self._forget_name(job)
         else:
             self.jobs[job.uid] = job
-            for key in job.calendar_names:
+            if old is None:
+                self._uids.setdefault(job.namespace, {})[job.name] = job.uid
+            for key in _references(job):
                 self._users.setdefault(key, {})[job.uid] = None
             if job.served_by:
                 self.served_elsewhere[job.uid] = None
         self._send(JobChanged(job.namespace, job.uid))
+
+    def _forget_name(self, job: Job) -> None:
+        uids = self._uids.get(job.namespace, {})
+        if uids.get(job.name) == job.uid:  # a newer job may have the name already
+            del uids[job.name]
+            if not uids:
+                del self._uids[job.namespace]
+        self.requests.note_job_gone(job.namespace, job.name)
+
+
+def _references(job: Job) -> set[Address]:
+    found = {(namespace, api.CALENDAR_PLURAL, name) for namespace, name in job.calendar_names}
+    return found | {(job.namespace, api.QUEUE_PLURAL, job.queue[1])} if job.queue else found
 
 
 def _without_spec(job: Job) -> Job:

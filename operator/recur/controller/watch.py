@@ -15,7 +15,7 @@ from recur import api, log
 from recur.controller import handlers
 from recur.controller.intake import Intake
 from recur.controller.streams import NOTHING, Streams
-from recur.controller.sync import Sync
+from recur.controller.sync import Sync, own_kinds
 from recur.controller.workloads import Workloads
 from recur.kube.client import ApiError, Kube, path
 from recur.liveness import Liveness
@@ -29,7 +29,7 @@ _SILENT_AFTER = 90
 async def check_access(kube: Kube, settings: Settings) -> None:
     """Raises Unusable, or the API server's own refusal, if the watch would not work."""
     for namespace in settings.namespaces or [""]:
-        for plural, selector in ((api.PLURAL, settings.label_selector), (api.CALENDAR_PLURAL, "")):
+        for _, plural, selector, _ in own_kinds(settings):
             everywhere, somewhere = (
                 path(api.API_VERSION, plural, n) for n in (namespace, namespace or "default")
             )
@@ -50,9 +50,9 @@ async def check_access(kube: Kube, settings: Settings) -> None:
 async def recurring_jobs(
     sync: Sync, intake: Intake, liveness: Liveness, take_signals: Callable[[], None]
 ) -> None:
-    """Watches RecurringJobs and Calendars until it is cancelled."""
+    """Watches Recur's own kinds until it is cancelled."""
     while True:
-        registry = handlers.for_recurring_jobs(intake)
+        registry = handlers.for_recurring_jobs(intake, sync.view)
         await _run_kopf(sync, registry, [0.5] * 120, take_signals, lambda: liveness.mark("watch"))
 
 

@@ -2,6 +2,7 @@
 
 A permit waits until its run is near, then until it is due, then in the limiter until there is room. The run
 is claimed on the way: when it is near, if nothing but an edit could stop it, and otherwise when it has room.
+If its destination has answered 429, it gives that room back once, and waits for its turn at the slower pace.
 """
 
 import heapq
@@ -9,10 +10,14 @@ import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from recur.executor.slowdowns import Slowdowns
 from recur.job import Job
-from recur.model import Run
+from recur.model import Result, Run
 from recur.policy.decide import NEVER, Permission
 from recur.policy.limiter import ConcurrencyLimiter, Order, Ticket
+from recur.policy.slowdown import MOST_FREE, RATE_LIMITED
 
 # A run is near by about twice the time that the claims of its second take to write, and no sooner:
 # if the leader dies after a claim, the run waits for its takeover.
@@ -30,6 +35,7 @@ class Permit:
         "destination",
         "job",
         "near",
+        "paced",
         "released",
         "run",
         "since",
@@ -41,6 +47,7 @@ class Permit:
         self.job, self.run, self.claimable_ahead, self.destination = job, run, claimable_ahead, destination
         self.since = run.due  # from when the job has waited for room
         self.near = self.released = False
+        self.paced = False  # it has waited for its destination's slowdown
         self.ticket: Ticket[Permit] | None = None
         self.token: str | None = None  # of its attempt, once the claim is stored
 
@@ -68,6 +75,7 @@ class Admission:
 
     def __init__(self, limiter: ConcurrencyLimiter[Permit], destination_of: Callable[[Job], str]) -> None:
         self.limiter, self._destination_of = limiter, destination_of
+        self.slowdowns: Slowdowns[Permit] = Slowdowns()
         self._later: dict[int, dict[Permit, None]] = {}  # by the second in which they are due
         self._checked = 0  # no earlier second is among those
         self._nearing: list[Permit] = []
@@ -94,26 +102,52 @@ class Admission:
         permit.released = True
         if permit.ticket:
             self.limiter.give_back(permit.ticket)
+            if permit.paced:
+                self.slowdowns.drop(permit.ticket)
             permit.ticket = None
         elif not permit.near and (crowd := self._later.get(second := int(permit.run.due))):
             crowd.pop(permit, None)
             if not crowd:
                 del self._later[second]
 
-    def step(self, now: float, hurried: bool) -> Step:
+    def step(self, now: float, monotonic: float, hurried: bool) -> Step:
         """`hurried` is whether a burst is being sent, which slows the writing of claims."""
         self._least_lead = _LEAD_IN_BURST if hurried else _LEAD
         ahead = self._near_some(now)
         self._queue_some(now)
-        granted = [
-            ticket.holder for ticket in itertools.islice(iter(self.limiter.take, None), _GRANTED_PER_STEP)
-        ]
+        for ticket in itertools.islice(self.slowdowns.let_go(monotonic), _QUEUED_PER_STEP):
+            self.limiter.offer(ticket)
+        taken = list(itertools.islice(iter(self.limiter.take, None), _GRANTED_PER_STEP))
+        granted = [ticket.holder for ticket in taken if not self._holds_back(ticket)]
         coming = self._notice_some(now)
-        unfinished = len(granted) == _GRANTED_PER_STEP or bool(self._nearing or self._coming)
-        return Step(coming, ahead, granted, unfinished)
+        unfinished = len(taken) == _GRANTED_PER_STEP or len(granted) < len(taken)
+        return Step(coming, ahead, granted, unfinished or bool(self._nearing or self._coming))
 
     def next_time(self, now: float) -> float:
+        """Slowdowns have a time of their own."""
         return min([self.first_due, *(at for _, at in self._nearing_times(now))])
+
+    def note_answer(self, permit: Permit, result: Result, took: float, monotonic: float) -> Result:
+        """Sets a destination's pace by its answer. A 429 that is put down to the pace becomes a deferral."""
+        if permit.ticket is None:
+            return result
+        route = permit.ticket.namespace, permit.ticket.destination
+        if result.outcome == "Succeeded":
+            self.slowdowns.accepted(route, monotonic)
+        elif (result.outcome, result.http_status) == ("Failed", 429) and result.transient:
+            is_accepting = self.slowdowns.refused(route, monotonic - took, monotonic)
+            # In a first burst, the refusals can come back before any of the successes.
+            if (is_accepting or self.limiter.in_flight_to(*route) > 1) and permit.run.deferrals < MOST_FREE:
+                return replace(result, outcome="Deferred", reason=RATE_LIMITED, transient=False)
+        return result
+
+    def _holds_back(self, ticket: Ticket[Permit]) -> bool:
+        if ticket.holder.paced or not self.slowdowns.is_slowed((ticket.namespace, ticket.destination)):
+            return False
+        ticket.holder.paced = True
+        self.limiter.give_back(ticket)
+        self.slowdowns.hold(ticket)
+        return True
 
     def _notice_some(self, now: float) -> list[Permit]:
         last = int(now) + NOTICE
@@ -141,10 +175,9 @@ class Admission:
         del self._nearing[-_NEARED_PER_STEP:]  # the newest first, so that they do not wait behind a crowd
         for permit in some:
             self._bring_near(permit, permit.run.due)
-            if permit.claimable_ahead and self.limiter.crowded(
-                permit.job.namespace, self._destination_of(permit.job)
-            ):
-                permit.claimable_ahead = False  # the claim would only wait, and be given back
+            if permit.claimable_ahead:  # unless the claim would only wait, and be given back
+                route = permit.job.namespace, self._destination_of(permit.job)
+                permit.claimable_ahead = not (self.limiter.crowded(*route) or self.slowdowns.is_slowed(route))
         return [permit for permit in some if permit.claimable_ahead]
 
     def _bring_near(self, permit: Permit, at: float) -> None:

@@ -32,6 +32,19 @@ class Host(Protocol):
     def follows(self, running: RunningAttempt) -> None: ...
 
 
+class QueueTurn(Protocol):
+    """What an attempt needs of the RunQueue in which it has had its turn."""
+
+    @property
+    def given_at(self) -> float: ...
+
+    def send(self) -> bool:
+        """Counts the send against the queue's rate. False if the term that gave the turn has ended."""
+
+    def end(self) -> None:
+        """The request has been answered, or will not be sent."""
+
+
 class RunningAttempt:
     """The executor's record of one attempt, which is also the `Work` that its action gets."""
 
@@ -55,6 +68,7 @@ class RunningAttempt:
         "started",
         "stuck",
         "task",
+        "turn",
     )
 
     def __init__(self, host: Host, job: Job, attempt: Attempt, action: Action, lapses: int) -> None:
@@ -65,6 +79,7 @@ class RunningAttempt:
         self.deadline = NEVER  # on the monotonic clock, for an action to send and get its answer
         self.awaited_from = NEVER  # from then on another run waits for its result
         self.permit: Permit | None = None
+        self.turn: QueueTurn | None = None
         self.prepared: object = None
         self.task: asyncio.Task[None] | None = None
         self.started: float | None = None

@@ -13,17 +13,17 @@ from recur.api.status import ObjectRef
 from recur.clock import Clock
 from recur.controller.view import View
 from recur.executor.admission import Admission, Permit
-from recur.executor.attempt import Phase, RunningAttempt
+from recur.executor.attempt import Phase, QueueTurn, RunningAttempt
 from recur.executor.pacing import LargeAttempts
 from recur.executor.permits import Permits
 from recur.job import Job
 from recur.kube.client import ApiError
 from recur.membership.health import ReplicaHealth
 from recur.messages import AttemptChanged, AwaitedAttemptChanged, ClaimAhead, RoomGranted
-from recur.model import UNSENT, Attempt, Result, State
+from recur.model import UNSENT, Attempt, Operation, RequestedRun, Result, State
 from recur.policy.claim import HOLD
 from recur.policy.decide import NEVER, Local
-from recur.policy.effects import REPLACED, Start
+from recur.policy.effects import CANCELLED, REPLACED, Start
 from recur.policy.limiter import ConcurrencyLimiter
 from recur.settings import Settings
 from recur.tasks import Alarm, TurnLimit
@@ -38,6 +38,7 @@ _PATIENCE = 240  # seconds, besides a request's timeout; each step of an action 
 _OVERDUE = Result("Failed", "Timeout", "The attempt did not end in time, and was given up", transient=True)
 _OUTLASTED = Result("Interrupted", "DrainTimeout", "Its replica had to stop; the request may have arrived")
 _CUT_OFF = Result("Interrupted", "NoNetwork", "Its replica was cut off; the request may have arrived")
+_ACCEPTED = Result("Succeeded")
 ActionOf = Callable[[Job, Attempt | None], Action]
 
 
@@ -62,6 +63,7 @@ class Executor:
             {API_SERVER: CREATES_IN_FLIGHT},
         )
         self._admission = Admission(self.limiter, lambda job: action_of(job, None).destination(job))
+        self.slowdowns = self._admission.slowdowns
         self._alarm = Alarm()
         self.permits = Permits(self._admission, self._alarm, clock)
         self._attempts: dict[str, dict[str, RunningAttempt]] = {}  # by the job's UID, then by token
@@ -95,7 +97,9 @@ class Executor:
         for running in held:
             if running.can_be_given_back and running.job is not self._view.jobs.get(uid):
                 self._finish(running, UNSENT)
+        runs = [each.attempt.run for each in held]
         return Local(
+            requested={run.asked_by or "": run for run in runs if isinstance(run, RequestedRun)},
             own=[each.attempt.token for each in held],
             running=[each.attempt.token for each in held if each.started and not each.result],
             results={each.attempt.token: each.result for each in held if each.result},
@@ -104,11 +108,14 @@ class Executor:
             sent_as=held[-1].job,
         )
 
-    def start(self, job: Job, state: State, claim: Start, permit: Permit, lapses: int) -> None:
+    def start(
+        self, job: Job, state: State, claim: Start, permit: Permit, turn: QueueTurn | None, lapses: int
+    ) -> None:
         """Takes on a claim that MongoDB holds. `lapses` is the heartbeat's when it was decided."""
         running = self._add(job, claim.attempt, lapses)
         running.send_by, running.permit, permit.token = claim.send_by, permit, claim.attempt.token
-        running.awaited_from = 0 if state.key else state.next or NEVER
+        is_awaited = state.key or turn or claim.attempt.run.asked_by
+        running.turn, running.awaited_from = turn, 0 if is_awaited else state.next or NEVER
         if permit.has_room:
             self._launch(running)
         elif not job.large_action and self._preparing.has_time():
@@ -127,10 +134,14 @@ class Executor:
             self._alarm.ring()
 
     def cancel(self, uid: str, token: str, result: Result) -> None:
-        """Does nothing until there is a request to cut off, a poll to end or an object to delete."""
+        """An attempt whose object is being created goes on. The decision that follows cancels it again."""
         running = self._attempts.get(uid, {}).get(token)
         if running and running.can_be_cancelled:
             self._interrupt(running, result)
+        elif running and result is CANCELLED:
+            running.send_by = 0  # so it is given back, unless it has left
+            if running.can_be_given_back:
+                self._finish(running, UNSENT)
 
     def show_edit(self, job: Job, token: str, may_replace: bool) -> None:
         if running := self._attempts.get(job.uid, {}).get(token):
@@ -163,7 +174,7 @@ class Executor:
             if monotonic - checked >= _CHECK_EVERY:
                 checked = monotonic
                 self._keep_deadlines(now, monotonic)
-            step = self._admission.step(now, hurried=monotonic < self._burst_until)
+            step = self._admission.step(now, monotonic, hurried=monotonic < self._burst_until)
             for permit in step.coming:
                 self._action_of(permit.job, None).warm(permit.job)
             for permit in step.to_claim_ahead:
@@ -176,6 +187,7 @@ class Executor:
                 elif self.permits.is_unused(permit):  # if not, its claim is being written
                     self._queue.put(RoomGranted(permit.job.namespace, permit.job.uid))
             rest = 0 if step.unfinished else self._admission.next_time(now) - self._clock.now()
+            rest = min(rest, self.slowdowns.next_time() - self._clock.monotonic())
             await self._alarm.sleep(min(rest, _CHECK_EVERY if self._attempts else 1))
 
     def now(self) -> float:
@@ -190,16 +202,19 @@ class Executor:
             and running.lapses == health.heartbeat.lapses
             and self._holds(running)
             and health.may_send()
+            and (running.turn is None or running.turn.send())
         ):
             return False
         running.phase, running.started = Phase.SENT, now
-        metrics.LATENESS.observe(now - run.due)
+        metrics.LATENESS.observe(now - (running.turn.given_at if running.turn else run.due))
         self._announce(running, now)
         return True
 
     def follows(self, running: RunningAttempt) -> None:
         running.phase, running.deadline = Phase.FOLLOWING, NEVER  # a Job may run for days
         running.started = running.started or running.attempt.running_since
+        if isinstance(running.followed, Operation):
+            self._note_answer(running, _ACCEPTED)
         self._release_permit(running)  # following costs nothing, so it takes no room
         if not self._holds(running):  # it was taken over meanwhile, and its new owner goes on
             raise Ended(UNSENT)
@@ -255,7 +270,16 @@ class Executor:
             self._tasks.discard(task)
         if result.transient and not result.http_status and self._health.cut_off():
             result = _CUT_OFF  # nothing else answers either, so the receiver is not to blame
-        self._finish(running, result)
+        self._finish(running, self._note_answer(running, result) if result.http_status else result)
+
+    def _note_answer(self, running: RunningAttempt, result: Result) -> Result:
+        """Sets the destination's pace by its answer to an attempt's first request."""
+        if running.permit is None or running.attempt.adopted:
+            return result
+        if self.slowdowns:
+            self._alarm.ring()
+        took = self._clock.now() - (running.started or 0)
+        return self._admission.note_answer(running.permit, result, took, self._clock.monotonic())
 
     def _finish(self, running: RunningAttempt, result: Result) -> None:
         self._release_permit(running)
@@ -294,12 +318,18 @@ class Executor:
         if running.permit:
             self.permits.release(running.permit)
             running.permit = None
+        if running.turn:
+            running.turn.end()
+            running.turn = None
 
 
 async def _after_cancel(running: RunningAttempt, result: Result) -> Result:
-    if result is REPLACED and isinstance(running.followed, ObjectRef):
+    if result in (REPLACED, CANCELLED) and isinstance(running.followed, ObjectRef):
         try:
             await running.action.cancel(running.job, running.followed)
         except (ApiError, Ended) as error:
-            return replace(result, message=f"{result.message}, but its object could not be deleted: {error}")
+            message = f"{result.message}, but its object could not be deleted: {error}"
+            return replace(
+                result, reason="NotDeleted" if result is CANCELLED else result.reason, message=message
+            )
     return result

@@ -15,11 +15,13 @@ class Permits:
         self._admission, self._alarm, self._clock = admission, alarm, clock
         self._unused: dict[str, Permit] = {}
 
-    def request(self, job: Job, run: Run, claimable_ahead: bool) -> None:
+    def request(self, job: Job, run: Run, claimable_ahead: bool, held_until: float = 0) -> None:
+        """`held_until` is when the run had its turn in a queue. Its wait for that is not lateness."""
         old = self._unused.get(job.uid)
         if old and old.job is job and old.run == run and (old.near or old.claimable_ahead == claimable_ahead):
             return
         permit, now = Permit(job, run, claimable_ahead), self._clock.now()
+        permit.since = max(permit.since, held_until)
         if old:
             if old.since <= now and run.due <= now:  # a later occurrence takes its place in the backlog
                 permit.since = min(permit.since, old.since)

@@ -14,6 +14,7 @@ from recur.policy.effects import DELETED
 from recur.policy.missed import deadline, is_bound_by_deadline
 from recur.policy.origins import remember
 from recur.policy.outcome import STALE_AFTER, close, settle
+from recur.policy.requests import awaits_parameters
 from recur.timing import Schedule
 
 HOLD = 20  # seconds for which a claim may wait for room, and so the latest that its request leaves
@@ -48,6 +49,8 @@ def claim(draft: Draft, spec: Spec, schedule: Schedule, run: Run) -> None:
             state.catch_up_at = since + pace
     if draft.job and draft.job.key:
         state.key = draft.job.key
+    if spec.queue:
+        state.queued_at = since
     state.claims += 1
     attempt = Attempt(
         run,
@@ -60,6 +63,7 @@ def claim(draft: Draft, spec: Spec, schedule: Schedule, run: Run) -> None:
         advanced_cursor=first and scheduled,
         previous=previous,
         exclusive=not spec.creates and is_exclusive(spec),
+        queue=spec.queue,
     )
     state.attempts += (attempt,)
 
@@ -102,7 +106,7 @@ def take_over(draft: Draft, own: Container[str]) -> None:
             settle(draft, attempt, Result("Interrupted", "OwnerLost", message))
         elif draft.deleted:
             settle(draft, attempt, DELETED)
-        elif draft.job:
+        elif draft.job and not awaits_parameters(draft, attempt.run):
             state.claims += 1
             adopted = replace(
                 attempt,
@@ -124,5 +128,5 @@ def _token(draft: Draft) -> str:
 
 
 def is_exclusive(spec: Spec) -> bool:
-    """Whether the spec promises that no two of its requests are at work together."""
-    return spec.concurrency_policy in ("Forbid", "Queue") or spec.concurrency_key is not None
+    """Whether the spec puts a limit on the requests that are at work together."""
+    return spec.concurrency_policy in ("Forbid", "Queue") or bool(spec.concurrency_key or spec.queue)

@@ -1,6 +1,7 @@
 """One step for one job: from its state, its spec and what has happened, to its next state and effects."""
 
 from collections.abc import Container, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
@@ -10,22 +11,33 @@ from recur.api import GRACE
 from recur.api.spec import Spec
 from recur.api.status import ObjectRef
 from recur.job import Job
-from recur.model import Attempt, Health, Operation, Problem, Record, Result, Run, State
+from recur.model import Attempt, Health, Operation, Problem, Record, RequestedRun, Result, Run, State
+from recur.policy import requests
 from recur.policy.claim import claim, send_by, take_over
-from recur.policy.draft import Draft, Facts
+from recur.policy.draft import LONGEST_LAG, Draft, Facts
 from recur.policy.due import IDLE, Plan, plan
-from recur.policy.effects import REPLACED, Cancel, DryRun, Effect, Expire, Prune, Resume, ShowEdit, Start
+from recur.policy.effects import (
+    CANCELLED,
+    REPLACED,
+    Cancel,
+    DryRun,
+    Effect,
+    Expire,
+    Prune,
+    Resume,
+    ShowEdit,
+    Start,
+)
 from recur.policy.keys import ANY_PLACE, Place, place_of
 from recur.policy.mirror import mirror
 from recur.policy.outcome import settle
 from recur.policy.ownership import RELEASED, Whereabouts, is_served_elsewhere, leave
 from recur.policy.rebuild import note_loss
-from recur.policy.requests import take_request
+from recur.policy.run_requests import take_run_requests
+from recur.request import NO_REQUESTS, OpenRequests
 from recur.timing import Schedule
 
 NEVER = float("inf")
-# A view that is behind the mirror for longer than this is not lagging: the cluster has been restored.
-_LONGEST_LAG = 300
 _DRY_RUN_AGAIN = 300  # seconds after which a refused template gets another
 _LONGEST_LEAD = 10  # seconds; a permission for a later run dates from before a step of the clock
 
@@ -46,6 +58,8 @@ class Local(msgspec.Struct, gc=False):
     followed: Mapping[str, ObjectRef | Operation] = {}
     stuck: Mapping[str, Health | None] = {}  # of the attempts that it follows
     sent_as: Job | None = None  # the job as it was for the newest attempt that it holds
+    requested: Mapping[str, RequestedRun] = frozendict()  # the runs of the attempts that it holds, by request
+    requests: OpenRequests = NO_REQUESTS
     permission: Permission | None = None
     key_turn: Place = ANY_PLACE  # the last place in its key's queue from which it may start a run
     key_wanted: bool = False  # a run that is due waits for the key that it holds
@@ -73,12 +87,13 @@ def decide(state: State, job: Job | None, facts: Facts, local: Local) -> Decisio
         job, whereabouts = None, RELEASED
     draft = Draft(state, job, facts)
     draft.deleted = job is None and whereabouts is not None and whereabouts.fate == "Deleted"
+    draft.requests, draft.requested = local.requests, local.requested
     if state.attempts:
         _record_progress(draft, local)
     if not facts.may_decide:
         return Decision(draft.state, draft.noted)
-    if job and job.generation < state.generation and facts.now < state.edited + _LONGEST_LAG:
-        return Decision(draft.state, draft.noted, wake=state.edited + _LONGEST_LAG)
+    if job and job.generation < state.generation and facts.now < state.edited + LONGEST_LAG:
+        return Decision(draft.state, draft.noted, wake=state.edited + LONGEST_LAG)
 
     # Within one epoch, a deleted job's document is missing only because another leader has removed it.
     if local.lost and (job or 0 < state.epoch != facts.epoch):
@@ -113,11 +128,13 @@ def _with_progress(attempt: Attempt, local: Local) -> Attempt:
 def _serve(draft: Draft, job: Job, local: Local, before: State) -> Decision:
     state, effects = draft.state, list[Effect]()
     mirror(draft, job)
-    take_request(draft, job)
+    requests.take_annotation(draft, job)
+    if local.requests.by_text or state.requests:
+        effects += take_run_requests(draft, job)
     if state.attempts:
         take_over(draft, local.own)
         held = [attempt.token for attempt in before.attempts]
-        effects += [Resume(a) for a in state.attempts if a.adopted and a.token not in held]
+        effects += [_resume(draft, job, a) for a in state.attempts if a.adopted and a.token not in held]
 
     planned, wants = IDLE, None
     spec, schedule = job.spec, job.schedule
@@ -130,7 +147,7 @@ def _serve(draft: Draft, job: Job, local: Local, before: State) -> Decision:
         if job.served_by is not None or local.status_unwritable:
             run = planned.upcoming if planned.certain else planned.ready
             if run and _may_claim(job, run, local, draft.now):
-                effects.append(_claim(draft, spec, schedule, run))
+                effects += _claim(draft, spec, schedule, run)
                 planned = plan(draft, spec, schedule, local.running, local.key_wanted)
             wants = planned.ready or (None if state.attempts else planned.upcoming)
         if state.completed is not None and _has_expired(draft, spec, schedule):
@@ -168,17 +185,39 @@ def _may_claim(job: Job, run: Run, local: Local, now: float) -> bool:
     return permission.has_room and place_of(job, run.scheduled) <= local.key_turn
 
 
-def _claim(draft: Draft, spec: Spec, schedule: Schedule, run: Run) -> Start:
+def _claim(draft: Draft, spec: Spec, schedule: Schedule, run: Run) -> list[Effect]:
+    """Nothing is claimed if the spec has been edited, and no longer takes the values of the run's request."""
+    try:
+        requested = requests.with_parameters(draft, spec, run) if run.asked_by else None
+    except requests.Refused as error:
+        if request := draft.request(run.asked_by):
+            requests.close(draft, request, error.why)
+        draft.cancel([r for r in draft.state.waiting if r == run], error.why.reason, error.why.message)
+        return []
     claim(draft, spec, schedule, run)
-    draft.wake, attempt = NEVER, draft.state.attempts[-1]
-    return Start(attempt, send_by(spec, schedule, draft.state, attempt, draft.now))
+    attempt = draft.state.attempts[-1]
+    if not draft.requests.by_text:  # what was planned before the claim no longer needs a timer
+        draft.wake = NEVER
+    if requested:
+        attempt = replace(attempt, run=replace(requested, last_success=attempt.run.last_success))
+    return [Start(attempt, send_by(spec, schedule, draft.state, attempt, draft.now))]
+
+
+def _resume(draft: Draft, job: Job, attempt: Attempt) -> Resume:
+    """What the run created or started exists already, so it is followed even if its values are unknown."""
+    if job.spec and attempt.run.asked_by and requests.given_parameters(draft, attempt.run) is not None:
+        with suppress(requests.Refused):
+            attempt = replace(attempt, run=requests.with_parameters(draft, job.spec, attempt.run))
+    return Resume(attempt)
 
 
 def _for_own_attempts(state: State, job: Job, planned: Plan, own: Container[str]) -> list[Effect]:
     effects = list[Effect]()
     usable = state.dry_run_generation == job.generation and not (state.problem or state.suspended)
     for attempt in state.attempts:
-        if attempt.token in planned.replace:
+        if attempt.cancelled_by:
+            effects.append(Cancel(attempt.token, CANCELLED))
+        elif attempt.token in planned.replace:
             effects.append(Cancel(attempt.token, REPLACED))
         elif (attempt.creates or attempt.followed) and attempt.token in own:
             # A Job is replaced only if its run could start again at once, or if it is stuck anyway.

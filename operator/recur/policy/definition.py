@@ -24,6 +24,7 @@ def definition(job: Job) -> dict[str, Any]:
             "concurrencyPolicy": spec.concurrency_policy,
             "missedRunPolicy": spec.missed_run_policy,
             "concurrencyKey": spec.concurrency_key,
+            "queue": spec.queue,
             "priority": spec.priority,
             "action": spec.action,
         }

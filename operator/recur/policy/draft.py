@@ -1,6 +1,6 @@
 """The working copy on which one decision is made."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from typing import Any
 
 import msgspec
@@ -8,9 +8,13 @@ from msgspec.structs import replace
 
 from recur.api.status import Outcome
 from recur.job import Job
-from recur.model import Record, Request, Run, State
+from recur.model import Health, Record, Request, RequestedRun, Run, State
+from recur.request import NO_REQUESTS
 from recur.timing import Schedule
 
+_NONE: Mapping[str, RequestedRun] = frozendict()
+# A view that is behind a state for longer than this is not lagging: the cluster has been restored.
+LONGEST_LAG = 300
 MAX_SKEW = 5  # seconds by which a leader's clock may be off
 
 
@@ -30,7 +34,7 @@ class Facts(msgspec.Struct, frozen=True, gc=False):
 class Draft:
     """A copy of a job's state that one decision changes, with the records and the timer that it adds."""
 
-    __slots__ = ("deleted", "facts", "job", "noted", "now", "state", "wake")
+    __slots__ = ("deleted", "facts", "job", "noted", "now", "requested", "requests", "state", "wake")
 
     def __init__(self, state: State, job: Job | None, facts: Facts) -> None:
         self.state: State = state.__copy__()  # type: ignore[attr-defined]
@@ -40,6 +44,8 @@ class Draft:
         self.now = facts.now
         self.wake = float("inf")
         self.noted: list[Record] = []  # what this decision adds to history
+        self.requests = NO_REQUESTS
+        self.requested: Mapping[str, RequestedRun] = _NONE  # what this process has sent, by request
 
     def wake_at(self, at: float) -> None:
         if self.now < at < self.wake:
@@ -62,6 +68,17 @@ class Draft:
         state.records += (record,)
         self.noted.append(record)
         return record
+
+    def about(self, run: Run) -> dict[str, Any]:
+        """The fields with which each record of a run says who asked for it, and how."""
+        fields: dict[str, Any] = {"trigger": run.trigger, "request": run.request}
+        if asked_by := run.asked_by:
+            fields["retried_by"] = run.retried_by
+            if sent := self.requested.get(asked_by):
+                fields |= {"parameters": sent.parameters or None, "request_reason": sent.reason}
+            elif found := self.requests.by_text.get(asked_by):
+                fields |= {"parameters": found.spec.parameters or None, "request_reason": found.spec.reason}
+        return fields
 
     def stretch(
         self, outcome: Outcome, reason: str, first: int, last: int, count: int, **fields: Any
@@ -100,9 +117,8 @@ class Draft:
     def cancel(self, runs: list[Run], reason: str, message: str) -> None:
         """Gives up runs that wait for another attempt."""
         for run in runs:
-            fields = {"message": message, "trigger": run.trigger, "request": run.request}
-            self.record("Cancelled", reason, run.scheduled, final=True, **fields)
-            self.finish(run, succeeded=False)
+            self.record("Cancelled", reason, run.scheduled, final=True, message=message, **self.about(run))
+            self.finish(run, Health("Cancelled", reason, message))
         self.state.waiting = tuple(run for run in self.state.waiting if run not in runs)
 
     def mark_final(self, run: Run) -> bool:
@@ -116,23 +132,28 @@ class Draft:
             )
         return noted is not None
 
-    def finish(self, run: Run, succeeded: bool) -> None:
+    def finish(self, run: Run, end: Health) -> None:
         """Notes that a run will have no more attempts."""
+        request = self.request(run.asked_by)
+        if request is None:
+            return
+        succeeded = end.outcome == "Succeeded"
+        self.update(
+            request,
+            cursor=max(request.cursor, run.scheduled),
+            due=self.now,
+            total=max(request.total, request.succeeded + request.failed + 1),  # an edit can add some
+            succeeded=request.succeeded + succeeded,
+            failed=request.failed + (not succeeded),
+            trouble=request.trouble if succeeded or request.refusal else end,
+        )
 
-        def moved_on(request: Request) -> Request:
-            return replace(
-                request,
-                cursor=max(request.cursor, run.scheduled),
-                due=self.now,
-                total=max(request.total, request.succeeded + request.failed + 1),  # an edit can add some
-                succeeded=request.succeeded + succeeded,
-                failed=request.failed + (not succeeded),
-            )
+    def request(self, text: str | None) -> Request | None:
+        return next((r for r in self.state.requests if r.text == text), None) if text else None
 
-        if run.request:
-            self.state.requests = tuple(
-                moved_on(r) if r.text == run.request else r for r in self.state.requests
-            )
+    def update(self, request: Request, **changes: Any) -> None:
+        changed = replace(request, **changes)
+        self.state.requests = tuple(changed if r is request else r for r in self.state.requests)
 
     def scheduled_waiting(self) -> list[Run]:
         return [run for run in self.state.waiting if run.trigger == "Schedule"]

@@ -24,7 +24,7 @@ class Plan(msgspec.Struct, frozen=True, gc=False):
     ready: Run | None = None  # may start as soon as there is room, and its key is free
     upcoming: Run | None = None  # the first whose time is still to come
     certain: bool = False  # only an edit can keep that one from starting, so it may be claimed ahead
-    next_start: float | None = None  # of a scheduled run or retry, unless it waits for the job's own attempt
+    next_start: float | None = None  # of a scheduled run or retry, unless an attempt or a queue holds it up
     place: int | None = None  # the scheduled time by which the job queues for its key
     replace: tuple[str, ...] = ()  # attempts to stop
 
@@ -41,8 +41,8 @@ def plan(draft: Draft, spec: Spec, schedule: Schedule, running: Container[str], 
     runs = _scheduled_runs(draft, spec, schedule, running)
     next_start = min(run.due for run in runs) if runs else None
     if (state.requests or state.waiting) and not draft.facts.suspend_all:
-        runs += [run for run in state.waiting if run.trigger != "Schedule"]
-        runs += requests.next_runs(draft, schedule)
+        asked = [*(r for r in state.waiting if r.trigger != "Schedule"), *requests.next_runs(draft, schedule)]
+        runs += [run for run in asked if requests.given_parameters(draft, run) is not None]
     if state.attempts:
         _note_blocking(draft, spec, runs, key_wanted)
     if not runs:
@@ -59,12 +59,13 @@ def plan(draft: Draft, spec: Spec, schedule: Schedule, running: Container[str], 
             stop += [attempt.token for attempt in state.attempts if _replaces(run, attempt)]
     keyed = spec.concurrency_key is not None
     ready = min(due, key=_by_scheduled if keyed else _by_due) if due else None
-    alone = len(runs) == 1 and not (keyed or state.attempts or state.waiting or state.behind)
+    alone = len(runs) == 1 and not (keyed or spec.queue or state.attempts or state.waiting or state.behind)
+    is_held = next_start is not None and next_start <= now and (not ready or spec.queue is not None)
     return Plan(
         ready=ready,
         upcoming=upcoming,
         certain=alone and upcoming is not None and upcoming.trigger == "Schedule",
-        next_start=None if next_start is not None and next_start <= now and not ready else next_start,
+        next_start=None if is_held else next_start,
         place=min(run.scheduled for run in runs) if keyed else None,
         replace=tuple(stop),
     )

@@ -3,8 +3,10 @@
 import msgspec
 
 from recur.model import Attempt, Result
+from recur.request import OpenRequest
 
 REPLACED = Result("Replaced", "Replaced", "A later run took its place")
+CANCELLED = Result("Cancelled", "Cancelled", "A RunRequest cancelled it")
 DELETED = Result("Cancelled", "Deleted", "The job was deleted")
 
 
@@ -45,6 +47,12 @@ class DryRun(Effect, frozen=True):
 
 class Prune(Effect, frozen=True):
     """Delete the job's finished objects that are past its history limits."""
+
+
+class LookUp(Effect, frozen=True):
+    """Find in history the runs that these requests want to have tried again."""
+
+    requests: tuple[OpenRequest, ...]
 
 
 class Expire(Effect, frozen=True):

@@ -108,6 +108,9 @@ class ConcurrencyLimiter[T]:
         """Whether the namespace's runs already wait for that destination."""
         return namespace in self._parked.get(destination, ())
 
+    def in_flight_to(self, namespace: str, destination: str) -> int:
+        return self._used[namespace, destination]
+
     def _count(self, ticket: Ticket[T], step: int) -> None:
         self.in_flight += step
         used = self._used

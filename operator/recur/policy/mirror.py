@@ -2,11 +2,12 @@
 
 from recur.api import GRACE
 from recur.job import THIS_INSTALL, UNAVAILABLE, Job
+from recur.model import Health
 from recur.policy import pause
 from recur.policy.draft import MAX_SKEW, Draft
 from recur.policy.health import note_drop
 from recur.policy.origins import include_dropped, record_overtaken, remember_unmoved
-from recur.policy.requests import cancel_ranges, is_new
+from recur.policy.requests import cancel_ranges, close_all, is_new
 from recur.timing import Schedule
 
 _SAME_SECOND_DOUBT = 120  # seconds; longer than a change of leader takes
@@ -44,6 +45,7 @@ def mirror(draft: Draft, job: Job) -> None:
 
 def mirror_deletion(draft: Draft) -> None:
     draft.cancel(list(draft.state.waiting), "Deleted", "The job was deleted")
+    close_all(draft, Health("Cancelled", "Deleted", "The job was deleted"))
     _abandon_due(draft, draft.now, "Deleted", "The job was deleted")
 
 

@@ -4,14 +4,19 @@ from msgspec.structs import replace
 
 from recur.api.spec import Retry
 from recur.api.values import seconds
-from recur.model import Attempt, Health, Result, Run, State, run_id
+from recur.model import OBJECT_PREFIX, Attempt, Health, Result, Run, State, run_id
 from recur.policy import health, pause
+from recur.policy.cancel import count_stop
 from recur.policy.draft import Draft
+from recur.policy.effects import CANCELLED
 from recur.policy.missed import skip_overlapping
+from recur.policy.requests import WITHDRAWN
+from recur.policy.slowdown import RATE_LIMITED
 from recur.timing.identity import share
 
 STALE_AFTER = 60  # seconds past its timeout at which any claim is taken over
 _LONGEST_DEFERRAL = 30
+_SLOWED_QUIETLY = 8  # answers of 429 to one run, after which its job is unhealthy
 _SHORTEST_RETRY = 0.1
 _SPREAD = 0.2  # the share by which a retry's delay may be longer
 TEMPLATE_CHANGED = "TemplateChanged"
@@ -19,8 +24,13 @@ TEMPLATE_CHANGED = "TemplateChanged"
 
 def settle(draft: Draft, attempt: Attempt, result: Result) -> None:
     state, job, run = draft.state, draft.job, attempt.run
+    if attempt.cancelled_by:
+        result = CANCELLED if result.outcome == "Unsent" else result
+        count_stop(draft, attempt.cancelled_by, result)
     if result.outcome == "Unsent":
         _give_back(draft, attempt)
+        if why := _why_called_off(draft, run):
+            draft.cancel([r for r in state.waiting if r.asked_by == run.asked_by], why.reason, why.message)
         return
     if result.outcome == "Interrupted" and result.started and attempt.exclusive:
         _hold_place(state, attempt, result.started)
@@ -35,7 +45,8 @@ def settle(draft: Draft, attempt: Attempt, result: Result) -> None:
         result = replace(
             result, reason="TimingChanged", message="Its Job was stuck, and the job has new timing"
         )
-    counts = not replaced and attempt.order > state.last_counted_claim
+    only_slowed = result.reason == RATE_LIMITED and run.deferrals < _SLOWED_QUIETLY
+    counts = not (replaced or only_slowed) and attempt.order > state.last_counted_claim
 
     if job and job.spec and job.schedule and job.generation == state.generation and result.started:
         skip_overlapping(draft, job.spec, job.schedule, attempt, ended)
@@ -59,7 +70,7 @@ def settle(draft: Draft, attempt: Attempt, result: Result) -> None:
             if result.transient:
                 pause.count_failure(draft)
 
-    called_off = any(request.text == run.request and request.finished for request in state.requests)
+    called_off = attempt.cancelled_by or _why_called_off(draft, run)
     again = (
         _next_attempt(draft, run, result, ended) if not (draft.deleted or replaced or called_off) else None
     )
@@ -72,16 +83,35 @@ def settle(draft: Draft, attempt: Attempt, result: Result) -> None:
         state.waiting += (again,)
         return
     draft.mark_final(run)
-    draft.finish(run, result.outcome == "Succeeded")
-    if scheduled and not replaced and job and job.schedule and job.schedule.one_shot:
-        state.verdict = "Succeeded" if result.outcome == "Succeeded" else "Failed"
+    if run.asked_by:
+        assert result.outcome != "Unsent"
+        draft.finish(run, Health(result.outcome, result.reason, result.message))
+    succeeded = result.outcome == "Succeeded"
+    if job and job.schedule and job.schedule.one_shot:
+        if scheduled and not replaced:
+            state.verdict = "Succeeded" if succeeded else "Cancelled" if attempt.cancelled_by else "Failed"
+        elif succeeded and run.request is None and job.schedule.next_after(0) == run.scheduled:
+            state.verdict = "Succeeded"  # by a retry on request
+
+
+def _why_called_off(draft: Draft, run: Run) -> Health | None:
+    """Why the request that asked for a run wants no more attempts of it, if that is so."""
+    request = draft.request(run.asked_by)
+    if request is None:
+        return WITHDRAWN if (run.asked_by or "").startswith(OBJECT_PREFIX) else None
+    return (request.trouble or WITHDRAWN) if request.finished else None
 
 
 def _hold_place(state: State, attempt: Attempt, started: float) -> None:
     """The receiver may be at work until the timeout, so an attempt with no owner keeps the job's place."""
     timeout = attempt.stale_at - STALE_AFTER - attempt.running_since
     held = replace(
-        attempt, token=f"{attempt.token}-held", owner="", stale_at=started + timeout, advanced_cursor=False
+        attempt,
+        token=f"{attempt.token}-held",
+        owner="",
+        stale_at=started + timeout,
+        advanced_cursor=False,
+        cancelled_by=None,
     )
     state.attempts = tuple(held if other is attempt else other for other in state.attempts)
 
@@ -136,9 +166,10 @@ def _next_attempt(draft: Draft, run: Run, result: Result, ended: float) -> Run |
     if result.reason == TEMPLATE_CHANGED:
         return replace(run, attempt=run.attempt + 1, due=ended, resend=True, unconfirmed=False)
     if result.outcome == "Deferred":
-        delay = min(2 ** min(run.deferrals, 5), _LONGEST_DEFERRAL)
+        first = _SHORTEST_RETRY if result.reason == RATE_LIMITED else 1  # its destination's pace holds it too
+        due = max(ended + min(first * 2 ** min(run.deferrals, 10), _LONGEST_DEFERRAL), result.not_before)
         in_doubt = result.in_doubt or (run.resend and run.deferrals > 0)  # until an attempt finds out
-        return replace(run, deferrals=run.deferrals + 1, due=ended + delay, resend=in_doubt)
+        return replace(run, deferrals=run.deferrals + 1, due=due, resend=in_doubt)
     retry = draft.job.spec.retry if draft.job and draft.job.spec else Retry()
     failures = run.failures + 1
     if not result.transient or failures >= retry.max_attempts:
@@ -153,12 +184,7 @@ def _next_attempt(draft: Draft, run: Run, result: Result, ended: float) -> Run |
 def _record(draft: Draft, attempt: Attempt, result: Result, ended: float) -> None:
     assert result.outcome != "Unsent"
     run = attempt.run
-    fields = {
-        "message": result.message or None,
-        "trigger": run.trigger,
-        "request": run.request,
-        "attempt": run.attempt,
-    }
+    fields = draft.about(run) | {"message": result.message or None, "attempt": run.attempt}
     if result.outcome == "Deferred":
         draft.stretch("Deferred", result.reason, run.scheduled, run.scheduled, 1, **fields)
         return

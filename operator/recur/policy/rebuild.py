@@ -82,11 +82,14 @@ def _carry_over(state: State, job: Job, active: ActiveRun, now: float) -> None:
         run = Run(
             scheduled, since, 0, active.trigger, active.request, active.attempt, counted_as_started=True
         )
+        run = replace(run, retried_by=active.retried_by)
         state.claims, state.key, creates = state.claims + 1, job.key, active.object is not None
         attempt = Attempt(
             run, active.run_id, "", since, stale_at, state.claims, creates, object=active.object
         )
-        state.attempts += (replace(attempt, exclusive=timeout > 0),)
+        state.attempts += (
+            replace(attempt, exclusive=timeout > 0, queue=job.spec.queue if job.spec else None),
+        )
 
 
 def note_loss(draft: Draft) -> None:

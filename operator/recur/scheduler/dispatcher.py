@@ -12,6 +12,7 @@ from recur.policy.decide import NEVER, Decision
 from recur.policy.keys import Keys, place_of
 from recur.scheduler.maintenance import Maintenance
 from recur.scheduler.parts import Parts
+from recur.scheduler.queues import Queues
 from recur.scheduler.timers import TimerQueue
 
 _FAR_OFF = 3600  # seconds; a later run has no permit yet, because that takes memory
@@ -21,9 +22,10 @@ _ASKS_AHEAD = 300  # seconds, or up to twice that, before such a run is due
 class Dispatcher:
     """Keeps a term's timers and key queues, and passes effects to the executor and to maintenance."""
 
-    def __init__(self, parts: Parts, maintenance: Maintenance) -> None:
+    def __init__(self, parts: Parts, maintenance: Maintenance, queues: Queues) -> None:
         self._parts, self._executor, self._maintenance = parts, parts.executor, maintenance
-        self.timers = TimerQueue()
+        self.timers: TimerQueue[str] = TimerQueue()
+        self.queues = queues
         self.keys = Keys()
 
     def start_attempts(
@@ -33,7 +35,9 @@ class Dispatcher:
         held = [attempt.token for attempt in stored.attempts] if stored else []
         for effect in decision.effects:
             if isinstance(effect, effects.Start) and permit and effect.attempt.token in held:
-                self._executor.start(job, decision.state, effect, permit, lapses)
+                self._executor.start(
+                    job, decision.state, effect, permit, self.queues.claimed(job.uid), lapses
+                )
                 permit = None
             elif isinstance(effect, effects.Resume) and effect.attempt.token in held:
                 self._executor.resume(job, effect.attempt, lapses)
@@ -57,6 +61,8 @@ class Dispatcher:
                     self._maintenance.prune(job)
                 case effects.Expire() if job:
                     self._maintenance.expire(job)
+                case effects.LookUp(requests) if job:
+                    self._maintenance.look_up(job, state, requests)
                 case effects.Locate():
                     self._maintenance.locate(state)
                 case effects.HandOver(resource_version):
@@ -72,21 +78,30 @@ class Dispatcher:
         self._wake(namespace, self.keys.hold(uid, key))
 
     def schedule(self, job: Job | None, decision: Decision) -> None:
-        """Sets the job's timer, and asks a permit for its next run unless that waits for its key."""
+        """Sets the job's timer, and asks a permit for its next run unless a key or a queue holds it."""
         uid, run, wake = decision.state.uid, decision.wants, decision.wake
         if run and run.due > self._parts.clock.now() + _FAR_OFF:
             # Runs that are due together ask at different times, so that their asking is no burst.
             wake = min(wake, run.due - _ASKS_AHEAD * (1 + zlib.crc32(uid.encode()) / 2**32))
             run = None
-        if job and run and place_of(job, run.scheduled) <= self.keys.turn(job.key, uid):
+        if not (job and run and place_of(job, run.scheduled) <= self.keys.turn(job.key, uid)):
+            self.withdraw(uid)
+        elif job.queue is None:
+            self.queues.leave(uid)
             self._executor.permits.request(job, run, decision.plan.certain)
+        elif turn := self.queues.wait(job, job.queue, run):
+            self._executor.permits.request(job, run, False, turn.given_at)
         else:
             self._executor.permits.withdraw(uid)
         # At its due time the permit or the key brings the job back. Later it has deadlines to keep.
         self.timers.set(uid, wake + 1 if run and wake == run.due else wake)
 
-    def forget(self, namespace: str, uid: str) -> None:
+    def withdraw(self, uid: str) -> None:
+        self.queues.leave(uid)
         self._executor.permits.withdraw(uid)
+
+    def forget(self, namespace: str, uid: str) -> None:
+        self.withdraw(uid)
         self.timers.set(uid, NEVER)
         self._wake(namespace, self.keys.queue(uid, None, None) + self.keys.hold(uid, None))
 

@@ -1,7 +1,7 @@
-"""What the leader asks of the API server besides firing: dry runs, pruning, expiry and handovers."""
+"""The calls that a leader makes besides firing: dry runs, pruning, expiry, handovers and lookups."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
 from recur import events, log
@@ -10,11 +10,13 @@ from recur.actions.manifests import object_name
 from recur.actions.registry import Actions
 from recur.job import Job, asks_of
 from recur.kube.client import ApiError, job_path
-from recur.messages import DryRunFinished, Located, Message
+from recur.messages import DryRunFinished, Located, Message, Wake
 from recur.model import State
 from recur.outbox.recent import recent_runs
+from recur.request import OpenRequest
 from recur.scheduler import handover
 from recur.scheduler.parts import Parts
+from recur.scheduler.retry_lookup import look_up
 from recur.scheduler.snapshot import Snapshots
 from recur.semaphores import KeyedSemaphore
 from recur.tasks import cancel
@@ -77,6 +79,13 @@ class Maintenance:
                 await self._kube.request("DELETE", where, unchanged)
 
         self._add("expire", job, _Call(make))
+
+    def look_up(self, job: Job, state: State, requests: Sequence[OpenRequest]) -> None:
+        async def make() -> Message:
+            await look_up(self._parts, job, state, requests)
+            return Wake(job.namespace, job.uid)
+
+        self._add("look up", job, _Call(make, Wake(job.namespace, job.uid)))
 
     def locate(self, state: State) -> None:
         async def make() -> Message:

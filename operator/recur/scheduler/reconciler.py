@@ -1,6 +1,7 @@
 """The leader's loop: it takes messages, decides, writes, and only then has the effects carried out."""
 
 import asyncio
+import itertools
 from collections.abc import Container, Sequence
 
 from recur import log, messages
@@ -23,6 +24,7 @@ from recur.scheduler.snapshot import Observer, Snapshot
 from recur.tasks import Yielder
 
 _BATCH = 200  # writes
+_TIMERS_AT_ONCE = 2000
 _LONGEST_BATCH = 0.02  # seconds of deciding
 _FORGET, _DRY_RUN = Forget(), DryRun()
 
@@ -75,8 +77,10 @@ class Reconciler:
             for pending, written in self._batches.finished():
                 self._after_write(pending, written, carry_on=True)
             facts = parts.facts(parts.health.may_decide(self._term))
-            for uid in timers.fired(facts.now) if facts.may_decide else ():
-                self._queue.put(messages.Wake(self._entries[uid].namespace, uid))
+            for uid in itertools.islice(timers.fired(facts.now), _TIMERS_AT_ONCE if facts.may_decide else 0):
+                # A run in a RunQueue is decided again when it has its turn.
+                kind = messages.Recheck if self._dispatcher.queues.has(uid) else messages.Wake
+                self._queue.put(kind(self._entries[uid].namespace, uid))
             cut_short = [self._decide_batch(facts, left_out) for left_out in self._batches.openings()]
             if any(cut_short):
                 rest = 0.0
@@ -105,6 +109,8 @@ class Reconciler:
         entry = self._entry(job.namespace if job else stored.namespace, uid)
         entry.load(stored, job, self._view.status(uid) if job else None, facts)
         self._parts.outbox.add_found(stored)
+        if job:
+            self._dispatcher.queues.note_loaded(job, stored)
         return entry
 
     def _survey(self, uid: str, entry: Entry, facts: Facts) -> tuple[Job, Decision] | None:
@@ -235,6 +241,7 @@ class Reconciler:
                 entry.lost = True
             local, keys = self._executor.progress(uid), self._dispatcher.keys
             local.lost, local.whereabouts = entry.lost, entry.whereabouts
+            local.requests = self._view.requests_for(state)
             local.key_wanted = state.key is not None and keys.is_wanted(state.key, facts.now)
             if job:
                 local.permission = self._executor.permits.permission(job)
@@ -245,7 +252,7 @@ class Reconciler:
             return decide(state, job, facts, local)
         except Exception as error:  # a fault of ours must not take other jobs with it
             log.crash("Deciding on a job failed inside the operator", error, uid=uid)
-            self._executor.permits.withdraw(uid)
+            self._dispatcher.withdraw(uid)
             self._dispatcher.timers.set(uid, facts.now + 60)
             return None
 
@@ -277,8 +284,9 @@ class Reconciler:
                 self._queue.put(messages.AttemptChanged(entry.namespace, uid))  # results never wait
 
     def _sync(self, uid: str, entry: Entry) -> None:
-        """Brings the executor and the keys in line with a state that has come from MongoDB."""
+        """Brings the executor, the keys and the queues in line with a state that has come from MongoDB."""
         self._executor.retain(uid, entry.state)
+        self._dispatcher.queues.count_attempts(uid, entry.state)
         self._dispatcher.hold_key(entry.namespace, uid, entry.state.key if entry.state else None)
 
     def _carry_out(

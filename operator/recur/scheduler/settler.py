@@ -3,10 +3,12 @@
 from recur import log
 from recur.messages import AttemptChanged
 from recur.policy.decide import decide
+from recur.policy.effects import CANCELLED
 from recur.scheduler.committer import Write
 from recur.scheduler.parts import Parts
 
 _BATCH = 500
+_READ_EVERY = 2  # seconds
 
 
 class Settler:
@@ -18,9 +20,12 @@ class Settler:
     async def run(self) -> None:
         queue, executor = self._parts.queue, self._parts.executor
         queue.clear()
-        for running in executor.attempts():
-            queue.put(AttemptChanged(running.job.namespace, running.job.uid))
+        monotonic, read_at = self._parts.clock.monotonic, float("-inf")
         while True:
+            if monotonic() >= read_at + _READ_EVERY:  # the leader may have marked an attempt as cancelled
+                read_at = monotonic()
+                for running in executor.attempts():
+                    queue.put(AttemptChanged(running.job.namespace, running.job.uid))
             uids: dict[str, None] = {}
             for message, _ in queue.take():
                 if executor.attempts_of(message.uid):
@@ -30,7 +35,7 @@ class Settler:
             if uids:
                 await self._settle(list(uids))
             else:
-                await queue.alarm.sleep(60)
+                await queue.alarm.sleep(_READ_EVERY)
 
     async def _settle(self, uids: list[str]) -> None:
         parts, executor, writes = self._parts, self._parts.executor, []
@@ -40,6 +45,9 @@ class Settler:
             executor.retain(uid, state, leading=False)
             if state is None:
                 continue
+            for attempt in state.attempts:
+                if attempt.cancelled_by:
+                    executor.cancel(uid, attempt.token, CANCELLED)
             try:
                 decision = decide(state, job, facts, executor.progress(uid))
             except Exception as error:  # a fault of ours must not take other jobs with it

@@ -41,8 +41,9 @@ def job_warnings(job: ParsedJob) -> Iterator[str]:
     if spec.patch and (path := _list_of_mappings(spec.patch.merge, "spec.patch.merge")):
         yield f"{path} replaces the whole list, so items and fields that it leaves out are removed"
     used = _VARIABLE.findall(msgspec.json.encode(spec.http or spec.resource or spec.patch).decode())
-    for name in sorted(set(used) - set(NAMES)):
-        yield f"$({name}) is no variable, and stays as it is. There are {', '.join(NAMES)}"
+    known = [*NAMES, *(parameter.variable for parameter in spec.parameters)]
+    for name in sorted(set(used) - set(known)):
+        yield f"$({name}) is no variable, and stays as it is. There are {', '.join(known)}"
 
 
 def _list_of_mappings(value: object, path: str) -> str | None:

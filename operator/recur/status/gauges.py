@@ -1,8 +1,9 @@
 """The fleet's gauges. Counts are kept as jobs change, so a scrape costs the same for any size of fleet."""
 
+import heapq
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import get_args
 
 from prometheus_client.core import GaugeMetricFamily
@@ -11,6 +12,7 @@ from recur import metrics
 from recur.api.status import Phase
 from recur.model import State
 from recur.policy.health import health_of, is_unhealthy
+from recur.policy.queue import Queue
 from recur.scheduler.snapshot import Observer, Snapshot, Snapshots
 from recur.status.render import phase
 
@@ -76,6 +78,26 @@ class Gauges(Observer):
             for own, (state, _) in zip(labels, chosen, strict=True)
         )
         yield _exposition(metrics.JOB_INFO, described)
+
+
+def queue_families(
+    queues: Mapping[tuple[str, str], Queue], most: int, now: float
+) -> Iterator[GaugeMetricFamily]:
+    """Only `most` queues get series, the fullest first."""
+    chosen = heapq.nlargest(most, queues.items(), key=lambda item: (item[1].waiting, item[1].running))
+    values = [(name, q.waiting, q.running, now - (q.waiting_since or now)) for name, q in chosen]
+    for index, about in enumerate((metrics.QUEUE_WAITING, metrics.QUEUE_RUNNING, metrics.QUEUE_WAIT)):
+        family = _family(about)
+        for name, *numbers in values:
+            family.add_metric(name, numbers[index])
+        yield family
+
+
+def request_family(counts: Mapping[str, int]) -> GaugeMetricFamily:
+    family = _family(metrics.OPEN_REQUESTS)
+    for namespace, count in counts.items():
+        family.add_metric([namespace], count)
+    return family
 
 
 def _group(snapshot: Snapshot | None) -> _Group | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from recur.api import RESUME_REQUESTED_AT
-from recur.api.status import ActiveRun, Condition, Phase, RecentRun, RunRequest, Status
+from recur.api.status import ActiveRun, Condition, Phase, RecentRun, RequestProgress, Status
 from recur.api.values import stamp
 from recur.events import Event
 from recur.job import Job
@@ -14,6 +14,7 @@ _LAST_SECOND = 253_402_300_799  # of the year 9999; a delay can be given that re
 _ENDINGS = {
     "Succeeded": "Its one run succeeded",
     "Failed": "Its one run failed",
+    "Cancelled": "Its one run was cancelled",
     "Missed": "Its time passed before it could run",
     "StateLost": "Its time passed while MongoDB's state was lost; whether it ran is unknown",
     "SeriesEnded": "It has no more occurrences",
@@ -48,13 +49,16 @@ def render(
         status, before = str(holds), old.condition(kind)
         changed = before.last_transition_time if before and before.status == status else stamp(int(now))
         conditions.append(Condition(kind, status, reason, message, _time(since) or changed, state.generation))
+    waits = shown == "Active" and next_start is None and not state.attempts and (state.next or now + 1) <= now
     return Status(
         observed_generation=state.generation,
         phase=shown,
         schedule=(state.schedule or None) if job.schedule or not job.spec else job.spec.schedule,
         time_zone=job.spec.time_zone if job.spec else None,
         last_result=result,
-        message=_summary(conditions),
+        message=_summary(
+            conditions, f"A run waits in RunQueue {job.queue[1]}" if job.queue and waits else None
+        ),
         next_run_time=_time(
             next_start or state.next if shown == "Active" else next_start if shown == "Paused" else None
         ),
@@ -75,13 +79,16 @@ def render(
                 stamp(a.run.scheduled),
                 stamp(int(a.running_since)),
                 a.run.request,
+                a.run.retried_by,
                 a.object,
             )
             for a in state.attempts
         ),
         recent_runs=recent,
         run_requests=tuple(
-            RunRequest(r.text, r.total, r.succeeded, r.failed, r.finished, r.refusal) for r in state.requests
+            RequestProgress(r.text, r.total, r.succeeded, r.failed, r.finished, r.refusal)
+            for r in state.requests
+            if not r.is_object
         ),
         last_handled_run_request=state.handled_run,
         last_handled_resume_request=state.handled_resume,
@@ -90,16 +97,16 @@ def render(
     )
 
 
-def _summary(conditions: list[Condition]) -> str:
+def _summary(conditions: list[Condition], waiting: str | None) -> str:
     messages = {(condition.type, condition.status): condition.message for condition in conditions}
     first = (
         ("Ready", "False"),
         ("Healthy", "False"),
         ("Paused", "True"),
         ("Completed", "True"),
-        ("Healthy", "True"),
     )
-    return next((messages[key] for key in first if key in messages), "No run has ended yet")
+    well = waiting or messages.get(("Healthy", "True"), "No run has ended yet")
+    return next((messages[key] for key in first if key in messages), well)
 
 
 def _conditions(state: State) -> Iterator[tuple[str, bool, str, str, float | None]]:

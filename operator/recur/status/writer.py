@@ -1,8 +1,6 @@
-"""The one writer of status and events. It never holds up a job that is already firing."""
+"""The one writer of jobs' status and events. It never holds up a job that is already firing."""
 
 import asyncio
-from collections.abc import Coroutine
-from typing import Any
 
 import msgspec
 
@@ -18,25 +16,24 @@ from recur.policy.health import health_of
 from recur.policy.ownership import is_served_elsewhere, unpack
 from recur.scheduler.parts import Parts
 from recur.scheduler.snapshot import Observer, Snapshot, Snapshots
-from recur.status.pacer import ROUND, Pacer, Priority
+from recur.status.paced import PacedWriter
+from recur.status.pacer import Priority
 from recur.status.render import events, phase, render
-from recur.tasks import Alarm, cancel
+from recur.tasks import Alarm
 
 _FIRST_RUNS = 0.5  # seconds for which a new leader leaves the statuses unchecked, to start what is overdue
 
 
-class StatusWriter(Observer):
+class StatusWriter(PacedWriter, Observer):
     """Renders snapshots into status during one term."""
 
     def __init__(self, parts: Parts, term: int, snapshots: Snapshots) -> None:
-        self._parts, self._view, self._clock, self._term = parts, parts.view, parts.clock, term
-        self._snapshots, self._kube, self._history = snapshots, parts.kube, parts.runs
-        self._pacer = Pacer(parts.settings.status_rate)
+        super().__init__(parts, term, Alarm())
+        self._snapshots, self._history = snapshots, parts.runs
         self._unchecked: list[str] = []  # as the last leader left them: most are right
-        self._tasks: dict[asyncio.Task[None], None] = {}
+        self._check_from = 0.0
         self._unnamed: set[str] = set()  # jobs that are being read, because their first write has failed
         self._reads = asyncio.Semaphore(4)
-        self._alarm = Alarm()
 
     def lag(self) -> float:
         return self._pacer.lag(self._clock.monotonic())
@@ -61,31 +58,17 @@ class StatusWriter(Observer):
             self._add(Priority.ROUTINE, snapshot)
 
     async def run(self) -> None:
-        self._unchecked, pacer = list(self._snapshots), self._pacer
-        check_from = self._clock.monotonic() + _FIRST_RUNS
-        try:
-            while True:
-                now = self._clock.monotonic()
-                for uid in pacer.advance(now, self._parts.executor.burst_in_progress()):
-                    if (
-                        (job := self._view.jobs.get(uid))
-                        and job.served_by is None
-                        and uid not in self._unnamed
-                    ):
-                        self._unnamed.add(uid)
-                        self._spawn(self._let_run_unnamed(job))
-                for uid in pacer.take(now):
-                    self._spawn(self._write(uid))
-                if self._unchecked and now >= check_from and not pacer.held:
-                    self._check_some()
-                await self._alarm.sleep(0.005 if self._unchecked else ROUND if pacer.busy else 5)
-        finally:
-            await cancel(list(self._tasks))
+        self._unchecked, self._check_from = list(self._snapshots), self._clock.monotonic() + _FIRST_RUNS
+        await super().run()
 
-    def _spawn(self, call: Coroutine[Any, Any, None]) -> None:
-        task = asyncio.create_task(call)
-        self._tasks[task] = None
-        task.add_done_callback(self._tasks.pop)
+    def _step(self, now: float, retried: list[str]) -> float:
+        for uid in retried:
+            if (job := self._view.jobs.get(uid)) and job.served_by is None and uid not in self._unnamed:
+                self._unnamed.add(uid)
+                self._spawn(self._let_run_unnamed(job))
+        if self._unchecked and now >= self._check_from and not self._pacer.held:
+            self._check_some()
+        return 0.005 if self._unchecked else 5
 
     def _add(self, priority: Priority, snapshot: Snapshot) -> None:
         state, was_busy = snapshot.state, self._pacer.busy
@@ -122,18 +105,6 @@ class StatusWriter(Observer):
 
     def _render(self, job: Job, snapshot: Snapshot, recent: tuple[RecentRun, ...], old: Status) -> Status:
         return render(job, *snapshot.shown(), recent, old, self._clock.now(), self._view.install)
-
-    async def _write(self, uid: str) -> None:
-        failed = False
-        try:
-            await self._update(uid)
-        except ApiError as error:
-            if failed := error.status != 404:  # a webhook may refuse it with any status
-                log.warn_throttled("Cannot write a job's status", "status", error=str(error))
-        except Exception as error:  # a fault of ours must not take other jobs with it
-            log.crash("Writing a status failed inside the operator", error, uid=uid)
-        self._pacer.finish(uid, failed, self._clock.monotonic())
-        self._alarm.ring()
 
     async def _let_run_unnamed(self, job: Job) -> None:
         """The write that would name this install has failed, perhaps because another got there first."""
@@ -177,7 +148,7 @@ class StatusWriter(Observer):
 
 def _acknowledged(state: State) -> object:
     """What someone who has just changed the job may be waiting to see."""
-    requests = [(request.text, request.finished) for request in state.requests]
+    requests = [(request.text, request.finished) for request in state.requests if not request.is_object]
     asks = state.handled_run, state.handled_resume, state.handover_rev
     return state.generation, state.dry_run_generation, state.problem, asks, requests
 

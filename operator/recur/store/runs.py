@@ -1,6 +1,6 @@
 """The `runs` collection: history. An id begins with namespace/name/sequence, so `_id` orders it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 
 from pymongo import InsertOne, ReplaceOne
@@ -12,6 +12,7 @@ from recur.model import Record, run_id
 from recur.store.database import Database, Document, only_duplicates, until_acknowledged
 
 FAILURES = ["Failed", "Interrupted", "StateLost"]
+SEARCHED, _MOST_FOUND = 100_000, 2000  # records
 _LAST_DATE = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
@@ -27,6 +28,8 @@ class RunStore:
 
     def expires(self, record: Record) -> float:
         kept = self._failure_retention if record.outcome in FAILURES else self._retention
+        if record.outcome == "Succeeded" and ((record.attempt or 0) > 1 or record.trigger == "Backfill"):
+            kept = max(kept, self._failure_retention)  # or the failure that it made up for would be retried
         return min(record.completed + kept, _LAST_DATE)
 
     async def add(self, records: Collection[tuple[str, Record]]) -> None:
@@ -63,6 +66,31 @@ class RunStore:
         )
         return [shown(document) for document in found]
 
+    async def of_runs(
+        self, namespace: str, name: str, uid: str, run_ids: Sequence[str], skipped_for: Sequence[str]
+    ) -> list[Document]:
+        """Newest first, the records of those runs, and then some stretches of skips for those reasons.
+
+        No index would serve, so it looks no further than the job's newest `SEARCHED` records.
+        """
+
+        async def find(wanted: Document) -> list[Document]:
+            pipeline: list[Document] = [
+                {"$match": of_job(namespace, name)},
+                {"$sort": {"_id": -1}},
+                {"$limit": SEARCHED},
+                {"$match": wanted | {"uid": uid}},
+                {"$limit": _MOST_FOUND},
+                {"$unset": "response"},
+            ]
+            return await (await self._runs.aggregate(pipeline)).to_list()
+
+        own = await until_acknowledged("read history", lambda: find({"runId": {"$in": list(run_ids)}}))
+        if {found["runId"] for found in own} >= set(run_ids):
+            return own
+        skips = {"outcome": "Skipped", "reason": {"$in": list(skipped_for)}}
+        return own + await until_acknowledged("read history", lambda: find(skips))
+
     def _document(self, uid: str, record: Record) -> Document:
         return document(uid, record) | {"expiresAt": _date(self.expires(record))}
 
@@ -84,6 +112,9 @@ def document(uid: str, record: Record) -> Document:
         "attempt": record.attempt,
         "trigger": record.trigger,
         "request": record.request,
+        "retriedBy": record.retried_by,
+        "parameters": record.parameters,
+        "requestReason": record.request_reason,
         "recurring": record.recurring,
         "scheduledTime": _date(record.scheduled),
         "startTime": started and _date(started),
@@ -119,10 +150,12 @@ def shown(stored: Document) -> RecentRun:
         run_id=stored.get("runId"),
         attempt=stored.get("attempt"),
         request=stored.get("request"),
+        retried_by=stored.get("retriedBy"),
         start_time=time("startTime"),
         duration_ms=stored.get("durationMs"),
         http_status=stored.get("httpStatus"),
         object_name=stored.get("objectName"),
+        final=stored.get("final"),
         count=stored.get("count"),
         last_scheduled_time=time("lastScheduledTime"),
     )

@@ -19,7 +19,8 @@ from recur.validation.values import check_duration, check_exactly_one, check_nam
 
 _FIELD = "spec.http"
 _EXAMPLE = "as in https://example.com/run or http://reports:8080/run"
-_VARIABLE = re.compile(r"\$\(RECUR_[A-Z_]+\)")
+_VARIABLE = re.compile(r"\$\(RECUR_[A-Z0-9_]+\)")
+_VARIABLE_PORT = re.compile(r"\w+://[^/?#@]*:[0-9]*\$\(RECUR_[^/?#@]*([/?#]|$)")
 _PLAIN_URL = re.compile(
     r"https?://[a-z0-9][-a-z0-9]{0,62}(\.[-a-z0-9]{1,63})*(:([1-9]|[1-5][0-9])[0-9]{0,3})?(/[!-~]*)?"
 )
@@ -34,6 +35,8 @@ _GRANT_FIELDS = {"client_id": "clientId", "client_secret": "clientSecretRef", "s
 def _url_problem(url: str) -> str | None:
     if _PLAIN_URL.fullmatch(url):
         return None
+    if _VARIABLE_PORT.match(url.strip()):
+        return "cannot have a variable in its port; write the number"
     url = _VARIABLE.sub("x", url.strip())
     if _CONTROL.search(url) or "\t" in url:
         return "has a line break or another control character in it; write it on one line"

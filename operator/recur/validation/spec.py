@@ -2,6 +2,7 @@
 
 from recur.api.spec import ACTIONS, TIMINGS, Spec
 from recur.validation.http import check_http
+from recur.validation.parameters import check_parameters
 from recur.validation.patch import check_patch
 from recur.validation.shape import convert
 from recur.validation.templates import check_job_template, check_resource, check_size
@@ -27,6 +28,8 @@ def parse_spec(raw: object) -> Spec:
     for index, use in enumerate(spec.calendars):
         check_name(f"spec.calendars[{index}].name", use.name)
         check_name(f"spec.calendars[{index}].namespace", use.namespace)
+    check_parameters(spec)
+    check_name("spec.queue", spec.queue)
     check_duration("spec.jitter", spec.jitter, zero=True)
     check_duration("spec.catchUpInterval", spec.catch_up_interval, zero=True)
     check_duration(

@@ -3,7 +3,8 @@
 import base64
 import binascii
 import hmac
-from collections.abc import Mapping
+import html
+from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 from urllib.parse import quote, urlencode
 
@@ -13,7 +14,7 @@ import msgspec
 from recur.actions.base import failed
 from recur.actions.http.response import reads_body
 from recur.actions.http.secrets import BASIC_KEYS, Secrets, keys_of, secret_line, secret_value
-from recur.actions.variables import expand, expand_all, variables
+from recur.actions.variables import escaped_parameters, expand, expand_all, variables
 from recur.api.http import Http, SecretKeyRef
 from recur.job import Job
 from recur.model import Run
@@ -104,8 +105,21 @@ def _body(http: Http, values: Mapping[str, str]) -> tuple[bytes, str | None]:
     if http.form is not None:
         return urlencode(expand_all(http.form, values)).encode(), "application/x-www-form-urlencoded"
     if http.body is not None:
+        if "$(RECUR_PARAM_" in http.body:
+            values = escaped_parameters(values, _escape_for(http))
         return expand(http.body, values).encode(), "text/plain; charset=utf-8"
     return b"", None
+
+
+def _escape_for(http: Http) -> Callable[[str], str]:
+    """What keeps a value text within a `body` of the type that the job's own header gives it."""
+    declared = next((h.value or "" for h in http.headers if h.name.lower() == "content-type"), "")
+    media_type = declared.partition(";")[0].strip().lower()
+    if media_type.endswith("json"):
+        return lambda value: msgspec.json.encode(value).decode()[1:-1]
+    if media_type.endswith(("xml", "html")):
+        return html.escape
+    return _in_url if media_type.endswith("urlencoded") else str
 
 
 def _parse(text: str) -> httpx.URL | None:

@@ -6,6 +6,7 @@ from recur import api
 from recur.actions.variables import NAMES, expand_all
 from recur.api.fieldpath import lookup
 from recur.api.values import instant
+from recur.service.errors import ServiceError
 from recur.service.jobs import ParsedJob
 from recur.service.patches import Object, merged
 
@@ -45,6 +46,11 @@ def patched(job: ParsedJob, made: Object, patch: Object) -> Object:
     """An existing object with the patch applied, and variables expanded as they were for its run."""
     part = template_patch(patch)
     if job.spec.resource is not None:
+        if any(f"$({parameter.variable})" in str(part) for parameter in job.spec.parameters):
+            raise ServiceError(
+                "the patch uses a parameter, whose values in the job's existing objects are unknown;"
+                " change the template with kubectl, which leaves those objects alone"
+            )
         annotations = made["metadata"]["annotations"]
         values = (
             annotations.get(api.RUN_ID, ""),

@@ -18,7 +18,7 @@ from recur.service.errors import ServiceError
 from recur.service.jobs import ParsedJob, require_job
 from recur.service.occurrence import find_occurrence
 from recur.service.patches import Object, merged
-from recur.service.requests import run_request
+from recur.service.requests import run_annotations
 from recur.timing import timing_hash
 from recur.timing.cron import without_hashes
 from recur.timing.moments import Moment, moment
@@ -176,7 +176,7 @@ class Edit:
         missed = job.schedule.last(since - 1, now, api.MAX_RANGE)[: job.spec.max_runs]
         if not missed:
             return copy
-        late: Object = {"metadata": {"annotations": run_request(copy, (missed[0], missed[-1]), self.now)}}
+        late: Object = {"metadata": {"annotations": run_annotations(copy, (missed[0], missed[-1]), self.now)}}
         if job.spec.max_runs:  # requested runs do not count by themselves
             left = job.spec.max_runs - len(missed)
             late["spec"] = {"maxRuns": left} if left else {"endAt": self._local(missed[-1])}
