@@ -45,7 +45,8 @@ def test_a_request_whose_answer_is_lost_runs_once(space, gateway, receiver):
     gateway.faults = {"PATCH": ["lost"]}
     done = space.recur("run", "job", "--wait", env=through(gateway, space))
     assert done.returncode == 0, done.stderr
-    assert len(space.status("job", runCount=1)["runRequests"]) == len(receiver.arrivals) == 1
+    space.status("job", runCount=1)
+    assert len(space.api.get(space.requests).json()["items"]) == len(receiver.arrivals) == 1
 
 
 def test_a_wait_for_a_run_outlasts_an_outage(space, gateway, receiver):

@@ -226,13 +226,24 @@ def test_cancel_deletes_a_job_or_an_object_and_ends_polls_also_after_a_failover(
     assert space.objects() == space.objects(MAPS) == []
 
 
-def test_a_request_is_deleted_a_day_after_it_has_finished(own, receiver):
+def test_a_request_is_deleted_a_day_after_it_has_finished_unless_git_would_put_it_back(own, receiver):
     space = own.space
     old, recent = (space.request("gone") for _ in range(2))
-    for name, age in ((old, 86401), (recent, 86000)):
+    in_git = space.request_manifest("gone") | {"metadata": {"name": "in-git"}}
+    space.kubectl("apply", "--server-side", "--field-manager=kustomize-controller", "-f", "-", input=in_git)
+    for name, age in (("in-git", 90000), (old, 86401), (recent, 86000)):
         patch = {"status": {"phase": "Succeeded", "completionTime": soon(-age)}}
         space.api.patch(f"{space.requests}/{name}/status", json=patch, headers=MERGE).raise_for_status()
     own.start()
-    eventually(
-        lambda: [r["metadata"]["name"] for r in space.api.get(space.requests).json()["items"]] == [recent]
-    )
+    eventually(lambda: space.api.get(f"{space.requests}/{old}").status_code == 404)
+    assert [r["metadata"]["name"] for r in space.api.get(space.requests).json()["items"]] == [
+        "in-git",
+        recent,
+    ]
+
+
+def test_a_request_that_velero_restores_does_not_run_again(space, receiver):
+    space.create("job", schedule="@manual", http={"url": receiver.url})
+    metadata = {"name": "restored", "labels": {"velero.io/restore-name": "after-the-fire"}}
+    space.apply(space.request_manifest("job") | {"metadata": metadata})
+    assert result(space.request_status("restored")) == ("Refused", "Restored") and receiver.arrivals == []

@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 import msgspec
 
 from recur.api.base import Invalid
-from recur.api.request import RequestSpec, RequestStatus
+from recur.api.gitops import applied_by
+from recur.api.request import KEPT_FOR, RequestSpec, RequestStatus
 from recur.api.values import instant
 from recur.model import OBJECT_PREFIX, Health, Run
 from recur.validation import parse_request
 
 # A request that is applied together with its job may reach the API server this many seconds before it.
 APPLIED_TOGETHER = 5
+_RESTORED = "velero.io/restore-name"
 
 
 def refusal(reason: str, message: str) -> Health:
@@ -70,13 +72,18 @@ def request_status(body: Mapping[str, Any]) -> RequestStatus:
     return msgspec.convert(body.get("status") or {}, RequestStatus)
 
 
-def finished_at(body: Mapping[str, Any]) -> float | None:
-    """A time that someone else has written, and that cannot be read, counts as long ago."""
-    text = (body.get("status") or {}).get("completionTime")
+def is_finished(body: Mapping[str, Any]) -> bool:
+    return "completionTime" in (body.get("status") or {})
+
+
+def expires_at(body: Mapping[str, Any]) -> float:
+    """When it is to be deleted. One that a GitOps tool has applied stays, or that would have it run again."""
+    if not is_finished(body) or any(applied_by(body)):
+        return float("inf")
     try:
-        return max(instant(text), 1) if text else None
-    except ValueError:
-        return 1
+        return instant(body["status"]["completionTime"]) + KEPT_FOR
+    except ValueError:  # someone else has written it
+        return 0
 
 
 def read_request(body: Mapping[str, Any]) -> OpenRequest:
@@ -85,6 +92,8 @@ def read_request(body: Mapping[str, Any]) -> OpenRequest:
         spec = parse_request(body["spec"])
     except Invalid as error:
         spec, problem = RequestSpec(body["spec"]["job"]), refusal("InvalidSpec", str(error))
+    if _RESTORED in metadata.get("labels", {}):  # it has lost its status, and may have been carried out
+        problem = refusal("Restored", "It is a copy from a backup; if it is still wanted, make a new request")
     return OpenRequest(
         uid=metadata["uid"],
         namespace=metadata["namespace"],

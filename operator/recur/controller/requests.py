@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from recur.api.request import MOST_OPEN
-from recur.request import OpenRequest, finished_at, read_request, refusal, request_status
+from recur.request import OpenRequest, expires_at, is_finished, read_request, refusal, request_status
 from recur.tasks import Alarm
 
 MOST_BYTES = 32 * 2**20  # for one namespace
@@ -27,7 +27,7 @@ class RequestView:
         self.by_uid: dict[str, OpenRequest] = {}
         self.changed: dict[str, None] = {}  # the UIDs of those whose status may need a write
         self.alarm = Alarm()  # rings for each of them
-        self.first_finished = float("inf")  # the earliest end among the finished ones that it has seen
+        self.first_expiry = float("inf")  # among the finished ones that it has seen
         self._of_job: dict[tuple[str, str], dict[str, OpenRequest]] = {}  # without the refused
         self._counts: Counter[str] = Counter()
         self._bytes: Counter[str] = Counter()
@@ -46,13 +46,13 @@ class RequestView:
         return self._versions.get(namespace) or listed.get(namespace) or listed.get("", 0)
 
     def put(self, body: Body, deleted: bool = False, listed: bool = False) -> None:
-        metadata, finished = body["metadata"], finished_at(body)
+        metadata, finished = body["metadata"], is_finished(body)
         namespace, version = metadata["namespace"], int(metadata["resourceVersion"])
         old = self.by_uid.get(metadata["uid"])
         if not listed:
             self._versions[namespace] = max(version, self.version(namespace))
         if finished and not deleted:
-            self.first_finished = min(self.first_finished, finished)
+            self.first_expiry = min(self.first_expiry, expires_at(body))
         if deleted or finished or metadata.get("deletionTimestamp"):
             if old:
                 self._remove(old)

@@ -3,9 +3,8 @@
 import asyncio
 
 from recur import api, log
-from recur.api.request import KEPT_FOR
 from recur.kube.client import ApiError, Object, path
-from recur.request import finished_at
+from recur.request import expires_at
 from recur.scheduler.parts import Parts
 
 _LOOK_EVERY, _REST = 2, 600  # seconds
@@ -13,14 +12,14 @@ _AT_ONCE = 4
 
 
 async def expire_requests(parts: Parts) -> None:
-    """The view holds no finished request, only the earliest end. When that is a day old, all are listed."""
+    """The view holds no finished request, only the earliest expiry. When that has come, all are listed."""
     requests = parts.view.requests
     while True:
         await asyncio.sleep(_LOOK_EVERY)
-        earliest = requests.first_finished
-        if parts.health.now() < earliest + KEPT_FOR or not parts.health.may_send():
+        earliest = requests.first_expiry
+        if parts.health.now() < earliest or not parts.health.may_send():
             continue
-        requests.first_finished = float("inf")
+        requests.first_expiry = float("inf")
         try:
             earliest = min(
                 [await _sweep(parts, namespace) for namespace in parts.settings.namespaces or [""]]
@@ -28,18 +27,18 @@ async def expire_requests(parts: Parts) -> None:
         except ApiError as error:
             log.warn_throttled("Cannot list finished RunRequests", "expire requests", error=str(error))
         finally:
-            requests.first_finished = min(requests.first_finished, earliest)
+            requests.first_expiry = min(requests.first_expiry, earliest)
         await asyncio.sleep(_REST if earliest < float("inf") else 0)
 
 
 async def _sweep(parts: Parts, namespace: str) -> float:
-    """Returns the earliest end among those that are left."""
+    """Returns the earliest expiry among those that are left."""
     earliest, room = float("inf"), asyncio.Semaphore(_AT_ONCE)
 
     async def expire(found: Object) -> None:
         nonlocal earliest
-        ended, metadata = finished_at(found), found["metadata"]
-        if ended and parts.health.now() >= ended + KEPT_FOR:
+        expiry, metadata = expires_at(found), found["metadata"]
+        if parts.health.now() >= expiry:
             where = path(api.API_VERSION, api.REQUEST_PLURAL, metadata["namespace"], metadata["name"])
             try:
                 async with room:
@@ -47,7 +46,7 @@ async def _sweep(parts: Parts, namespace: str) -> float:
                 return
             except ApiError as error:
                 log.warn_throttled("Cannot delete a finished RunRequest", "expire requests", error=str(error))
-        earliest = min(earliest, ended or earliest)
+        earliest = min(earliest, expiry)
 
     async for page in parts.kube.pages(path(api.API_VERSION, api.REQUEST_PLURAL, namespace)):
         await asyncio.gather(*map(expire, page["items"]))

@@ -7,6 +7,7 @@ from datetime import datetime
 import msgspec
 
 from recur.actions.variables import NAMES
+from recur.api.gitops import applied_by
 from recur.api.values import instant
 from recur.service.jobs import ParsedJob
 from recur.service.patches import Object
@@ -62,11 +63,8 @@ def calendar_warnings(calendar: Calendar, this_year: int) -> Iterator[str]:
 
 def gitops_warning(manifest: Object, fields: Sequence[str]) -> str | None:
     """Warns if a tool that applies manifests owns one of those fields of the spec."""
-    tools = {"argocd": "Argo CD", "kustomize-controller": "Flux", "helm": "Helm"}
-    for entry in manifest["metadata"].get("managedFields", ()):
-        tool = next((tool for word, tool in tools.items() if entry.get("manager", "").startswith(word)), None)
-        owned = [name for name in fields if f"f:{name}" in entry.get("fieldsV1", {}).get("f:spec", {})]
-        if tool and owned:
+    for tool, its_fields in applied_by(manifest):
+        if owned := [name for name in fields if f"f:{name}" in its_fields]:
             name = manifest["metadata"]["name"]
             return f"{tool} sets spec.{owned[0]} of {name} and may undo this; change it in Git too"
     return None
