@@ -42,7 +42,7 @@ def test_a_command_outlasts_passing_faults(space, gateway, faults):
 def test_a_request_whose_answer_is_lost_runs_once(space, gateway, receiver):
     space.create("job", schedule="@manual", http={"url": receiver.url})
     space.status("job")
-    gateway.faults = {"PATCH": ["lost"]}
+    gateway.faults = {"POST": ["lost"]}
     done = space.recur("run", "job", "--wait", env=through(gateway, space))
     assert done.returncode == 0, done.stderr
     space.status("job", runCount=1)

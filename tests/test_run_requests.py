@@ -29,7 +29,7 @@ def test_past_the_limit_more_are_refused_and_cancel_still_reaches_them_all():
         names = [scene.request("job") for _ in range(view.MOST_OPEN + 2)]
         await asyncio.sleep(5)
         (state,) = scene.stored.jobs.values()
-        assert len(state.requests) == 100  # the others wait in the cluster alone
+        assert len(state.requests) == 10  # the others wait in the cluster alone
         assert await scene.result(cancel := scene.request("job", cancel="all")) == DONE
         assert scene.status("runrequests", cancel)["total"] == view.MOST_OPEN
         results = Counter([await scene.result(name) for name in names])

@@ -11,7 +11,7 @@ from recur.service.patches import Object, is_applied
 from recur.settings import Unusable
 lazy from recur.kube import client
 
-_AT_ONCE = 32  # writes
+_AT_ONCE = 128  # writes; with fewer, the operator's answers to them take much of the API server's time
 _OUTAGE_WAIT = 30  # seconds for which one request waits out an outage of the API server
 
 

@@ -10,7 +10,7 @@ from recur.api.base import Invalid
 from recur.api.spec import Spec
 from recur.api.values import instant, stamp
 from recur.job import Job
-from recur.model import OBJECT_PREFIX, Health, Request, RequestedRun, Run
+from recur.model import OBJECT_PREFIX, Health, Request, RequestedRun, Run, State
 from recur.policy.draft import Draft
 from recur.request import refusal
 from recur.timing import Schedule
@@ -126,10 +126,15 @@ def refuse(draft: Draft, text: str, why: Health) -> Request:
     return ended(draft, text, why)
 
 
+def with_open_run(state: State) -> set[str | None]:
+    """The requests of which a run is under way, or waits for another attempt."""
+    return {run.asked_by for run in (*state.waiting, *(attempt.run for attempt in state.attempts))}
+
+
 def next_runs(draft: Draft, schedule: Schedule) -> Iterator[Run]:
     """The next run of each request that has none open."""
     state = draft.state
-    busy = {run.asked_by for run in (*state.waiting, *(attempt.run for attempt in state.attempts))}
+    busy = with_open_run(state)
     for request in state.requests:
         if request.finished or request.text in busy:
             continue

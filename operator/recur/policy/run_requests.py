@@ -21,6 +21,7 @@ from recur.request import APPLIED_TOGETHER, OpenRequest
 from recur.timing.moments import moment
 
 _MOST_HELD = 2 * MAX_OPEN  # with those whose status has yet to show their end
+_MOST_READY = 10  # that only wait for their turn, since each makes every write of the job larger
 _CANCELS_AT_ONCE = 5  # in one decision, since each works out the id of every open run
 _LOOK_AGAIN = 0.25  # seconds
 _LOST = Health("StateLost", "StateLost", "MongoDB lost its state before this was done; see the job's history")
@@ -115,7 +116,9 @@ def _take_in_order(draft: Draft, job: Job, new: list[OpenRequest], let_go: bool)
         return []
     objects = [request for request in state.requests if request.is_object]
     room = min(MAX_OPEN - sum(not request.finished for request in objects), _MOST_HELD - len(objects))
-    new = new[: max(room, 0)]
+    busy = requests.with_open_run(state)
+    ready = sum(not (request.finished or request.ranged or request.text in busy) for request in objects)
+    new = new[: max(min(room, _MOST_READY - ready), 0)]
     # What history said of a run is out of date once another request may have retried it and gone.
     unknown = [
         r

@@ -18,7 +18,7 @@ from recur.scheduler.parts import Parts
 from recur.scheduler.snapshot import Observer, Snapshot, Snapshots
 from recur.scheduler.timers import TimerQueue
 from recur.status.paced import PacedWriter
-from recur.status.pacer import Priority
+from recur.status.pacer import ROUND, Priority
 from recur.status.request_render import from_state, is_over, without_state
 
 _JOB_DELETED = Health("Cancelled", "Deleted", "The job was deleted; its history has what had run by then")
@@ -40,8 +40,10 @@ class RequestWriter(PacedWriter, Observer):
         super().__init__(parts, term, parts.view.requests.alarm)
         self._snapshots, self._requests = snapshots, parts.view.requests
         self._progress: WeakKeyDictionary[OpenRequest, _Progress] = WeakKeyDictionary()
-        self._timers: TimerQueue[str] = TimerQueue()  # for requests whose job the view lacks
-        self._found: dict[tuple[str, str], tuple[str, float]] = {}  # the UID and age of such jobs, of late
+        self._timers: TimerQueue[str] = TimerQueue()
+        self._found: dict[
+            tuple[str, str], tuple[str, float]
+        ] = {}  # the UID and age of jobs that the view lacks
         self._found_at = 0.0
 
     def published(self, uid: str, before: Snapshot | None, after: Snapshot | None) -> None:
@@ -67,6 +69,8 @@ class RequestWriter(PacedWriter, Observer):
                 own = [r for r in records if (r.retried_by or r.request) == progress.text]
                 known = self._progress.get(request)
                 recent = newest(request.status.recent_runs, known.recent if known else (), own)
+                if known is None:
+                    self._timers.discard(request.uid)  # it may have been waiting for its job
                 self._progress[request], request.job_uid = _Progress(state, progress, recent), uid
                 self._requests.note_change(request.uid)
 
@@ -79,14 +83,22 @@ class RequestWriter(PacedWriter, Observer):
     def _step(self, now: float, retried: list[str]) -> float:
         requests = self._requests
         changed, requests.changed = requests.changed, {}
-        for uid in (*changed, *self._timers.fired(now)):
+        for uid in changed:
             if request := requests.by_uid.get(uid):
-                known = self._progress.get(request)
-                # The progress of a long range is paced. Someone may be waiting for anything else.
-                is_routine = known and request.has_begun and not is_over(known.state, known.request)
-                priority = Priority.ROUTINE if is_routine else Priority.ACKNOWLEDGEMENT
-                self._pacer.add(priority, request.namespace, uid, now)
+                self._add(request, now)
+        for uid in self._timers.fired(now):
+            if request := requests.by_uid.get(uid):
+                self._pacer.add(Priority.ACKNOWLEDGEMENT, request.namespace, uid, now)
         return min(self._timers.next_time() - now, 5)
+
+    def _add(self, request: OpenRequest, now: float) -> None:
+        known = self._progress.get(request)
+        if known is None or is_over(known.state, known.request):
+            self._pacer.add(Priority.ACKNOWLEDGEMENT, request.namespace, request.uid, now)
+        elif request.has_begun:
+            self._pacer.add(Priority.ROUTINE, request.namespace, request.uid, now)
+        elif request.uid not in self._timers:  # a quick run then costs one write
+            self._timers.set(request.uid, now + ROUND)
 
     async def _update(self, key: str) -> None:
         request = self._requests.by_uid.get(key)
