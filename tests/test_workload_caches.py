@@ -8,7 +8,7 @@ from aiohttp.test_utils import TestServer as Server
 
 from recur.api import SERIES_LABEL
 from recur.api.values import stamp
-from recur.controller import workloads
+from recur.controller import paced_events
 from recur.kube.jobs import JobCache, summarize
 from recur.kube.pods import PodCache
 
@@ -90,7 +90,7 @@ def paced_chunks(body, burst_in_progress):
             aiohttp.ClientSession() as session,
             session.get(server.make_url("/")) as response,
         ):
-            paced = workloads.PacedEvents(response.content, burst_in_progress)
+            paced = paced_events.PacedEvents(response.content, burst_in_progress)
             return [chunk async for chunk in paced.iter_chunked(2**20)]
 
     return asyncio.run(read())
@@ -103,6 +103,6 @@ def test_events_wait_for_the_end_of_a_burst():
 
 
 def test_a_burst_that_never_ends_does_not_stop_the_events(monkeypatch):
-    monkeypatch.setattr(workloads, "_LONGEST_HOLD", 0.1)
+    monkeypatch.setattr(paced_events, "_LONGEST_HOLD", 0.1)
     chunks = paced_chunks(bytes(100_000), lambda: True)
     assert (sum(map(len, chunks)), max(map(len, chunks))) == (100_000, 16 * 1024)

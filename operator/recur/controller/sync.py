@@ -3,8 +3,11 @@
 import time
 from collections.abc import AsyncIterator, Callable, Collection
 
+import aiohttp
+
 from recur import api
 from recur.controller.intake import Intake
+from recur.controller.paced_events import PacedEvents
 from recur.controller.streams import Kind, Stream, Streams
 from recur.controller.view import Body, View
 from recur.kube.client import Kube, Object
@@ -36,6 +39,14 @@ class Sync(Streams):
 
     def current_within(self, seconds: float) -> bool:
         return self.current or time.monotonic() - self._last_current_at < seconds
+
+    async def observe(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        response = await super().observe(request, send)
+        if response.ok and "watch" in request.url.query and request.url.name == api.REQUEST_PLURAL:
+            response.content = PacedEvents(response.content, lambda: False)  # type: ignore[assignment]
+        return response
 
     async def _replace_all(self, stream: Stream, listing: AsyncIterator[Object]) -> None:
         if stream.kind.plural == api.PLURAL:

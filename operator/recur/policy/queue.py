@@ -64,6 +64,9 @@ class Queue:
         self.running = 0  # open attempts, as MongoDB has them
         self.last_start: float | None = None  # by the wall clock
 
+    def __len__(self) -> int:
+        return len(self._waiters)
+
     @property
     def idle(self) -> bool:
         return not (self._waiters or self.running or self._unsent)

@@ -81,7 +81,7 @@ def _take_cancels(draft: Draft, job: Job, new: list[OpenRequest]) -> list[OpenRe
         which = request.spec.cancel
         if which is None:
             left[request] = _run_id(job, request)
-        elif (room := room - 1) < 0 or len(state.requests) > 10 * _MOST_HELD:
+        elif (room := room - 1) < 0 or len(state.requests) > _MOST_HELD + MAX_OPEN:
             draft.wake_at(draft.now + (0.01 if room < 0 else _LOOK_AGAIN))
             break
         elif request.has_begun:

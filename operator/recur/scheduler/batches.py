@@ -13,6 +13,7 @@ from recur.scheduler.parts import Parts
 _AT_ONCE = 3
 _QUIET_AT_ONCE = 2  # further batches, for the namespaces that are not busy
 _BUSY_FROM = 8  # writes of one namespace in a batch
+_ITEMS_PER_WRITE = 8  # so many requests or records make a document count as one write more
 _BUSY_FOR = 5  # seconds
 
 
@@ -54,7 +55,10 @@ class Batches:
 
     def start(self, batch: list[Pending], quiet: bool) -> None:
         """A namespace that turns out to be busy in this batch is written apart from the others at once."""
-        counts = Counter(pending.entry.namespace for pending in batch)
+        counts: Counter[str] = Counter()
+        for pending in batch:
+            state = pending.write.decision.state
+            counts[state.namespace] += 1 + (len(state.requests) + len(state.records)) // _ITEMS_PER_WRITE
         busy = {namespace for namespace, count in counts.items() if count >= _BUSY_FROM}
         self._busy_until |= dict.fromkeys(sorted(busy), self._monotonic() + _BUSY_FOR)
         if 0 < len(busy) < len(counts):

@@ -16,6 +16,8 @@ from recur.scheduler.queues import Queues
 from recur.scheduler.timers import TimerQueue
 
 _FAR_OFF = 3600  # seconds; a later run has no permit yet, because that takes memory
+# Runs that fall due together in a queue are looked at again at this pace, for up to so many seconds.
+_RECHECKS_A_SECOND, _LATEST_RECHECK = 1000, 100
 _ASKS_AHEAD = 300  # seconds, or up to twice that, before such a run is due
 
 
@@ -94,7 +96,9 @@ class Dispatcher:
         else:
             self._executor.permits.withdraw(uid)
         # At its due time the permit or the key brings the job back. Later it has deadlines to keep.
-        self.timers.set(uid, wake + 1 if run and wake == run.due else wake)
+        if run and wake == run.due:
+            wake += 1 + min(self.queues.crowd(uid) / _RECHECKS_A_SECOND, _LATEST_RECHECK)
+        self.timers.set(uid, wake)
 
     def withdraw(self, uid: str) -> None:
         self.queues.leave(uid)

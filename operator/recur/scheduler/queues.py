@@ -47,6 +47,10 @@ class Queues:
     def has(self, uid: str) -> bool:
         return uid in self._queue_of
 
+    def crowd(self, uid: str) -> int:
+        """How many jobs have a run in the queue in which this one has."""
+        return len(self._queues[self._queue_of[uid]]) if uid in self._queue_of else 0
+
     def wait(self, job: Job, name: QueueName, run: Run) -> Turn | None:
         """Puts the job's next run in its queue. Returns its turn, if it has had it."""
         if self._queue_of.get(job.uid, name) != name:

@@ -42,7 +42,7 @@ class QueueWriter(PacedWriter):
         found = self._view.queues.get((namespace, name))
         if found is None or found is ONE_TOO_MANY:
             return None
-        status = render(found, self._queues.by_name.get((namespace, name)) or Queue(), self._clock.now())
+        status = render(found, self._queues.by_name.get((namespace, name), Queue()), self._clock.now())
         return None if status == found.status else status
 
     async def _update(self, key: str) -> None:
