@@ -50,7 +50,9 @@ class Nemesis:
 
     def _is_rebuilt(self):
         epoch, databases = self._database.meta and self._database.meta.epoch, self._world.databases
-        return all(state.epoch == epoch for state in self._database.jobs.values()) and all(
+        return all(
+            state.epoch == epoch and not state.outdated for state in self._database.jobs.values()
+        ) and all(
             any(life.uid in database.jobs for database in databases) for life in self._author.living.values()
         )
 

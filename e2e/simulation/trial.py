@@ -27,7 +27,7 @@ from recur.settings import Settings
 from recur.store.runs import document
 
 _BEGINS = instant("2027-03-03T09:00:00Z")  # a Wednesday, so that calendars can move runs into it
-_STATUS_RATE = 5  # lower than the runs' rate, so that status lags as it does in a large fleet
+_STATUS_RATE = 3  # lower than the runs' rate, so that status lags as it does in a large fleet
 
 
 @dataclass
@@ -115,7 +115,7 @@ async def _scenario(world, size, faults):
     seats = world.install(2, label_selector="shard!=b", **limits)
     world.install(1, label_selector="shard=b", instance="b", **limits)
     author = Author(world.api_server.request, world.now, world.pick, "shop", "http://receiver", size, "aab")
-    world.receivers.lives, world.receivers.partner_allows = author.lives, max(2, size // 50)
+    world.receivers.lives, world.receivers.partner_allows = author.lives, max(2, size // 25)
     author.start()
 
     async def churn():
