@@ -78,7 +78,7 @@ def test_retry_sends_again_what_failed_or_was_missed_and_nothing_else(space, rec
     planned = recur("retry", "--since", "2026-01-01", "--dry-run", "-o", "json")
     assert [row["name"] for row in planned] == ["daily", "daily", "missed", "once"]
     assert (
-        len(recur("retry", "--since", "2026-01-03", "--until", "2026-01-09", "--dry-run", "-o", "json")) == 1
+        len(recur("retry", "--since", "2026-01-03", "--until", "2026-01-04", "--dry-run", "-o", "json")) == 1
     )
     assert len(space.api.get(space.requests).json()["items"]) == 1
     assert recur("retry", "--since", "2026-01-01", "--wait").count("succeeded  ") == 4

@@ -6,13 +6,14 @@ from collections import Counter
 import pytest
 
 from e2e.harness.space import job_template
-from e2e.simulation.actions import Create
+from e2e.simulation.actions import Create, Request
 from e2e.simulation.nemesis import until
 from e2e.simulation.watch import Watch
 from recur.api.status import ObjectRef
 from recur.api.values import stamp
 from recur.controller import requests as view
 from recur.model import Result, run_id
+from recur.status.request_writer import RequestWriter
 from tests.scene import Scene
 
 DONE = "Succeeded", "Succeeded"
@@ -28,6 +29,7 @@ def test_past_the_limit_more_are_refused_and_cancel_still_reaches_them_all():
         assert await scene.result(scene.request("job")) == DONE
         names = [scene.request("job") for _ in range(view.MOST_OPEN + 2)]
         await asyncio.sleep(5)
+        assert scene.status("runqueues", "q")["waiting"] == view.MOST_OPEN
         (state,) = scene.stored.jobs.values()
         assert len(state.requests) == 10  # the others wait in the cluster alone
         assert await scene.result(cancel := scene.request("job", cancel="all")) == DONE
@@ -258,3 +260,81 @@ def test_a_retry_that_a_new_leader_adopts_keeps_its_values(monkeypatch):
 
     scene.play(scenario())
     assert resumed == [{"tag": "x"}]
+
+
+def test_a_range_that_an_edit_cuts_short_has_not_succeeded():
+    scene = Scene()
+
+    async def scenario():
+        scene.create("job", slowest=1, schedule="@every 1s", suspend=True)
+        name = scene.request("job", range={"from": stamp(scene.now() - 100), "to": stamp(scene.now())})
+        await until(lambda: len(scene.receivers.arrivals) == 5, 20)
+        scene.call("PATCH", "/job", {"spec": {"skipUntil": stamp(scene.now() + 1000)}})
+        assert await scene.result(name) == ("Cancelled", "TimingChanged")
+
+    scene.play(scenario())
+
+
+@pytest.mark.parametrize("policy", ["Forbid", "Replace"])
+def test_a_retry_keeps_its_last_success_and_a_live_occurrence_waits_for_it(monkeypatch, policy):
+    scene, sent = Scene(), []
+
+    async def start(_, work):
+        assert work.may_send()
+        sent.append(run := work.attempt.run)
+        await asyncio.sleep(15 if run.retried_by else 0.1)
+        return Result("Failed", "HTTPStatus") if len(sent) == 2 else Result("Succeeded", "Succeeded")
+
+    monkeypatch.setattr(Request, "start", start)
+
+    async def scenario():
+        scene.create("job", schedule="@every 20s", concurrencyPolicy=policy)
+        await until(lambda: len(sent) == 4, 100)
+        await asyncio.sleep(10)
+        wanted = run_id(scene.call("GET", "/job")["metadata"]["uid"], sent[1].scheduled, None)
+        assert await scene.result(scene.request("job", retry=wanted)) == DONE
+        await asyncio.sleep(1)
+
+    scene.play(scenario())
+    assert sent[4].last_success == sent[0].scheduled and sent[5].scheduled == sent[3].scheduled + 20
+
+
+def test_cancel_reaches_what_is_due_while_the_queue_is_missing():
+    scene = Scene()
+
+    async def scenario():
+        scene.create("job", runAt=stamp(int(scene.now())), queue="q")
+        await asyncio.sleep(5)
+        assert await scene.result(scene.request("job", cancel="all")) == DONE
+        scene.queue("q", concurrency=1)
+        await asyncio.sleep(5)
+        assert scene.status("recurringjobs", "job")["message"] == "Its one run was cancelled"
+
+    scene.play(scenario())
+    assert scene.receivers.arrivals == []
+
+
+def test_a_new_leader_that_sees_a_request_late_still_writes_its_result(monkeypatch):
+    scene, deliver, held = Scene(replicas=2), Watch._deliver, []
+
+    async def scenario():
+        scene.create("job", schedule="@manual")
+        await asyncio.sleep(5)
+        leader = await scene.leader()
+
+        def lagging(watch, *event):
+            is_held = event[0] == "runrequests" and watch._link is not leader.to_api
+            held.append((watch, *event)) if is_held else deliver(watch, *event)
+
+        monkeypatch.setattr(Watch, "_deliver", lagging)
+        monkeypatch.setattr(RequestWriter, "_add", lambda *_: None)
+        name = scene.request("job")
+        await asyncio.sleep(1)
+        await leader.terminate()
+        await asyncio.sleep(5)
+        monkeypatch.undo()
+        deliver(*held[0])
+        assert await scene.result(name) == DONE
+
+    scene.play(scenario())
+    assert len(scene.receivers.arrivals) == 1

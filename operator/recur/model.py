@@ -49,6 +49,11 @@ class Run(_Stored, frozen=True):
         """The request that waits for its result."""
         return self.retried_by or self.request
 
+    @property
+    def makes_up(self) -> bool:
+        """It is for a past occurrence, so a live one waits for it, and neither is skipped nor replaces it."""
+        return self.trigger == "Backfill" or self.retried_by is not None
+
 
 class RequestedRun(Run, frozen=True):
     """The copy of a run that its action gets. It is never stored, so that MongoDB cannot choose a value."""
@@ -116,6 +121,7 @@ class Record(_Stored, frozen=True):
     retried_by: str | None = None
     parameters: Mapping[str, str] | None = None
     request_reason: str | None = None
+    last_success: int | None = None  # the run's, or 0 if it had none; kept only where a retry may need it
 
 
 class Request(_Stored, frozen=True):

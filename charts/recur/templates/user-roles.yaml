@@ -39,5 +39,5 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [recur.dev]
     resources: [runrequests]
-    verbs: [create]
+    verbs: [create, delete]
 {{- end }}

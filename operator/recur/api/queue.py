@@ -29,7 +29,9 @@ class QueueSpec(Model, frozen=True):
 
 class QueueStatus(Shown, frozen=True):
     observed_generation: Annotated[int, Meta(description="The generation that this status describes.")] = -1
-    waiting: Annotated[int | None, Meta(description="Jobs whose next run waits for its turn.")] = None
+    waiting: Annotated[int | None, Meta(description="Runs that wait: each job's next, and RunRequests.")] = (
+        None
+    )
     running: Annotated[int | None, Meta(description="Attempts that are open.")] = None
     waiting_since: Annotated[
         str | None, Meta(description="When the run that has waited longest fell due.")

@@ -50,20 +50,20 @@ class TimeType(click.ParamType):  # type: ignore[type-arg]
 TIME = TimeType()
 
 
-def _past_time(text: str) -> float:
+def _past_time(text: str, is_end: bool) -> float:
     with suppress(ValueError):
         return max(time.time() - seconds(text), 0)
     try:
-        return moment("", text).first(zone_named("UTC"))
+        return (Moment.last if is_end else Moment.first)(moment("", text), zone_named("UTC"))
     except Invalid:
         raise ValueError(
             f"{text!r} is neither a duration such as 24h nor a time such as 2027-03-01"
         ) from None
 
 
-def past_time[F: Callable[..., Any]](flag: str, about: str) -> Callable[[F], F]:
-    """An option that takes a duration before now, or a date or time in UTC."""
-    return click.option(flag, type=_past_time, metavar="WHEN", help=about)
+def past_time[F: Callable[..., Any]](flag: str, about: str, is_end: bool = False) -> Callable[[F], F]:
+    """An option that takes a duration before now, or a date or time in UTC. An end includes its date."""
+    return click.option(flag, type=lambda text: _past_time(text, is_end), metavar="WHEN", help=about)
 
 
 def _by_name(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:

@@ -18,7 +18,7 @@ from recur.cli.calendars import calendars_in_cluster
 from recur.cli.cluster import Cluster, Write
 from recur.cli.follow import rounds
 from recur.cli.output import Failure, note, print_json, print_table, progress
-from recur.policy.retries import missed_between, worth_retrying
+from recur.policy.retries import is_known, missed_between, worth_retrying
 from recur.service.errors import ServiceError
 from recur.service.jobs import identity, require_job, status_of
 from recur.service.patches import Object
@@ -81,9 +81,14 @@ def _failed_or_missed(
             values = {record.run_id: more["parameters"] for record, more in records if "parameters" in more}
             found = worth_retrying(manifest["metadata"]["uid"], [r for r, _ in records], job.schedule, *span)
             runs = [run for run in found if run not in under_way]
-            missed = sum(record.count or 1 for record in missed_between((r for r, _ in records), *span))
-            if missed > api.MAX_RANGE:
+            missed = missed_between((record for record, _ in records), *span)
+            if sum(record.count or 1 for record in missed) > api.MAX_RANGE:
                 problems.append(f"{job.name} missed over {api.MAX_RANGE:,} runs; use run --from and --to")
+            elif not all(is_known(record, job.schedule) for record in missed):
+                problems.append(
+                    f"{job.name} has another timing than when it missed runs, so of each stretch only the"
+                    " first and the last are known; for the others use run --from and --to"
+                )
             elif len(runs) > MOST_OPEN:
                 problems.append(
                     f"{job.name} takes {MOST_OPEN:,} requests at a time, so {len(runs) - MOST_OPEN:,} newer"
@@ -116,7 +121,7 @@ def _results(
 @click.argument("names", nargs=-1, shell_complete=options.job_names)
 @options.selection
 @options.past_time("--since", "Runs that were scheduled since 24h ago, or a UTC date.")
-@options.past_time("--until", "...and no later than this.")
+@options.past_time("--until", "...and no later than this. A date includes its day.", is_end=True)
 @click.option("--run", "run_id", metavar="ID", help="This one run of one job instead.")
 @options.parameters
 @options.reason

@@ -34,12 +34,12 @@ class Slowdowns[T]:
         return slowdown is not None and slowdown.rate is not None
 
     def accepted(self, route: Route, now: float) -> None:
-        self._slowdown(route, now).accepted(now)
+        self._slowdown(route).accepted(now)
         self._reschedule(route)
 
     def refused(self, route: Route, sent: float, now: float) -> bool:
         """Returns whether the destination has lately accepted other requests."""
-        slowdown = self._slowdown(route, now)
+        slowdown = self._slowdown(route)
         slowdown.refused(sent, now)
         self._reschedule(route)
         return now < slowdown.accepted_at + ACCEPTING_FOR
@@ -61,6 +61,8 @@ class Slowdowns[T]:
 
     def let_go(self, now: float) -> Iterator[Ticket[T]]:
         """The tickets whose time has come."""
+        if now > self._forgotten_at + ACCEPTING_FOR:
+            self._forget_idle(now)
         while self.next_time() <= now:
             route = self._next_starts.pop()
             self._of_route[route].start(now)
@@ -78,12 +80,13 @@ class Slowdowns[T]:
             del self._lines[route]
             self._next_starts.discard(route)
 
-    def _slowdown(self, route: Route, now: float) -> Slowdown:
-        if now > self._forgotten_at + ACCEPTING_FOR:
-            self._forgotten_at = now
-            self._of_route = {
-                other: slowdown
-                for other, slowdown in self._of_route.items()
-                if other in self._lines or now < slowdown.last_answer + ACCEPTING_FOR
-            }
+    def _slowdown(self, route: Route) -> Slowdown:
         return self._of_route.get(route) or self._of_route.setdefault(route, Slowdown())
+
+    def _forget_idle(self, now: float) -> None:
+        self._forgotten_at = now
+        self._of_route = {
+            route: slowdown
+            for route, slowdown in self._of_route.items()
+            if route in self._lines or now < slowdown.last_answer + ACCEPTING_FOR
+        }

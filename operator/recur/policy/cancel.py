@@ -33,7 +33,7 @@ def cancel(draft: Draft, job: Job, request: OpenRequest, stopped: int) -> Reques
     draft.cancel(waiting, STOPPED.reason, STOPPED.message)
     stopped += len(waiting)
     if schedule:
-        skipped = 0 if job.problem else _skip_due(draft, schedule, request, is_meant)
+        skipped = _skip_due(draft, job, schedule, request, is_meant)
         stopped += skipped
         if schedule.one_shot and (skipped or any(run.trigger == "Schedule" for run in waiting)):
             state.verdict = "Cancelled"
@@ -53,13 +53,18 @@ def cancel(draft: Draft, job: Job, request: OpenRequest, stopped: int) -> Reques
     return Request(text, draft.now, 0, 0, stopped + under_way, succeeded=stopped)
 
 
-def _skip_due(draft: Draft, schedule: Schedule, request: OpenRequest, is_meant: Callable[[Run], bool]) -> int:
+def _skip_due(
+    draft: Draft, job: Job, schedule: Schedule, request: OpenRequest, is_meant: Callable[[Run], bool]
+) -> int:
     """Occurrences that were due when the request was made and have not started, as in a queue."""
     state = draft.state
     last = latest_due(schedule, state.cursor, min(draft.now, request.created + 0.999))
-    if state.suspended or state.next is None or state.next > last or not is_meant(Run(state.next, 0)):
+    first = state.next
+    if job.problem:  # nothing is planned meanwhile, and a missing calendar has the occurrences skipped anyway
+        first = schedule.next_after(state.cursor) if job.problem.reason == "QueueUnavailable" else None
+    if state.suspended or first is None or first > last or not is_meant(Run(first, 0)):
         return 0
-    until = last if request.spec.cancel == EVERY_RUN else state.next
+    until = last if request.spec.cancel == EVERY_RUN else first
     return draft.skip_until(schedule, until, STOPPED.reason, STOPPED.message)
 
 

@@ -32,7 +32,7 @@ def claim(draft: Draft, spec: Spec, schedule: Schedule, run: Run) -> None:
     if scheduled and not run.counted_as_started:
         state.scheduled_count += 1
         state.series_count += 1
-    if first:
+    if first and not run.counted_as_started:
         run = replace(run, last_success=state.last_success_scheduled, counted_as_started=True)
     elif not run.counted_as_started:
         run = replace(run, counted_as_started=True)

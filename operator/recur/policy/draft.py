@@ -137,7 +137,8 @@ class Draft:
         request = self.request(run.asked_by)
         if request is None:
             return
-        succeeded = end.outcome == "Succeeded"
+        succeeded, earlier = end.outcome == "Succeeded", request.trouble
+        says_less = succeeded or request.refusal or (earlier and earlier.outcome == "Failed" != end.outcome)
         self.update(
             request,
             cursor=max(request.cursor, run.scheduled),
@@ -145,7 +146,7 @@ class Draft:
             total=max(request.total, request.succeeded + request.failed + 1),  # an edit can add some
             succeeded=request.succeeded + succeeded,
             failed=request.failed + (not succeeded),
-            trouble=request.trouble if succeeded or request.refusal else end,
+            trouble=earlier if says_less else end,
         )
 
     def request(self, text: str | None) -> Request | None:

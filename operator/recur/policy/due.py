@@ -75,8 +75,7 @@ def _replaces(run: Run, attempt: Attempt) -> bool:
     """Only a new occurrence replaces anything, and not a manual run that was let go ahead of it."""
     if run.trigger != "Schedule" or run.attempt > 1:
         return False
-    trigger = attempt.run.trigger
-    return trigger == "Schedule" or (trigger == "Manual" and attempt.running_since < run.due)
+    return attempt.run.trigger == "Schedule" or (not attempt.run.makes_up and attempt.running_since < run.due)
 
 
 def _note_blocking(draft: Draft, spec: Spec, runs: list[Run], key_wanted: bool) -> None:
@@ -92,7 +91,7 @@ def _note_blocking(draft: Draft, spec: Spec, runs: list[Run], key_wanted: bool) 
     waits = any(
         r.trigger == "Schedule" and r.due <= draft.now and not _may_start(draft, spec, r) for r in runs
     )
-    gives_way = spec.concurrency_policy == "Replace" and not state.behind and oldest.run.trigger != "Backfill"
+    gives_way = spec.concurrency_policy == "Replace" and not state.behind and not oldest.run.makes_up
     if key_wanted or state.cost_at > oldest.running_since or (waits and not gives_way):
         state.attempts = (replace(oldest, blocking=True), *state.attempts[1:])
     elif state.key:

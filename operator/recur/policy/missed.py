@@ -28,7 +28,7 @@ def skip_overlapping(draft: Draft, spec: Spec, schedule: Schedule, attempt: Atte
     state = draft.state
     if state.next is None or state.next > until or state.behind or state.suspended or state.paused:
         return
-    if spec.concurrency_policy != "Forbid" or attempt.run.trigger == "Backfill":
+    if spec.concurrency_policy != "Forbid" or attempt.run.makes_up:
         return
     first = schedule.next_after(state.cursor)
     if first is None or schedule.due(first) < attempt.running_since:

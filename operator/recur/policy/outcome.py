@@ -194,6 +194,7 @@ def _record(draft: Draft, attempt: Attempt, result: Result, ended: float) -> Non
         run.scheduled,
         started=attempt.running_since if attempt.adopted else result.started or attempt.running_since,
         completed=ended,
+        last_success=None if result.outcome == "Succeeded" else run.last_success or 0,
         http_status=result.http_status,
         response=result.response,
         object_name=attempt.object.name if attempt.object else result.object_name,

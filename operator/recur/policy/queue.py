@@ -58,6 +58,7 @@ class Queue:
         self._in_order: KeyedHeap[str, Order] = KeyedHeap()
         self._by_age: KeyedHeap[str, float] = KeyedHeap()
         self._turns: dict[str, Turn] = {}  # whose claims are not stored yet
+        self._behind: dict[str, int] = {}  # by UID, the further runs that wait behind a job's next one
         self._unsent: set[Turn] = set()
         self._sent: deque[Turn] = deque()
         self._last_turn = self._earlier_start = -_NEVER
@@ -73,13 +74,13 @@ class Queue:
 
     @property
     def waiting(self) -> int:
-        return len(self._in_order)
+        return len(self._in_order) + sum(self._behind.values())
 
     @property
     def waiting_since(self) -> float | None:
         return self._by_age.lowest(_NEVER) if self._by_age else None
 
-    def put(self, job: Job, run: Run, now: float) -> Turn | None:
+    def put(self, job: Job, run: Run, now: float, behind: int = 0) -> Turn | None:
         """Gives the job's next run its place. Returns the job's turn if it has one."""
         uid, old = job.uid, self._waiters.get(job.uid)
         if run.due > now:
@@ -88,6 +89,9 @@ class Queue:
             self._to_come.put(uid, run.due)
             return None
         new = self._waiters[uid] = _Waiter(job, run, min(run.due, old.since) if old else run.due)
+        self._behind.pop(uid, None)
+        if behind:
+            self._behind[uid] = behind
         if old and _order(new) > _order(old) and uid in self._turns:  # the turn was for another run
             self._give_back(self._turns.pop(uid))
         if uid not in self._turns:
@@ -97,6 +101,7 @@ class Queue:
 
     def remove(self, uid: str) -> None:
         self._waiters.pop(uid, None)
+        self._behind.pop(uid, None)
         for heap in (self._to_come, self._in_order, self._by_age):
             heap.discard(uid)
         if turn := self._turns.pop(uid, None):

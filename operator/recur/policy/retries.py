@@ -27,12 +27,22 @@ def missed_occurrences(records: Iterable[RecentRun], schedule: Schedule) -> Iter
     return islice((at for record in _missed(records) for at in _occurrences(record, schedule)), MAX_RANGE)
 
 
-def _occurrences(stretch: RecentRun, schedule: Schedule) -> Iterator[int]:
+def is_known(stretch: RecentRun, schedule: Schedule) -> bool:
+    """Whether each of its occurrences can be named. After a change of timing, only its ends can."""
+    first, last = _ends(stretch)
+    return (stretch.count or 0) <= 2 or schedule.count(first - 1, last) == stretch.count
+
+
+def _ends(stretch: RecentRun) -> tuple[int, int]:
     first = int(instant(stretch.scheduled_time))
-    last = int(instant(stretch.last_scheduled_time or stretch.scheduled_time))
+    return first, int(instant(stretch.last_scheduled_time)) if stretch.last_scheduled_time else first
+
+
+def _occurrences(stretch: RecentRun, schedule: Schedule) -> Iterator[int]:
+    first, last = _ends(stretch)
     yield first
-    if (stretch.count or 0) > 2 and schedule.count(first - 1, last) == stretch.count:
-        at = schedule.next_after(first)  # otherwise the timing has changed, and only the ends are known
+    if (stretch.count or 0) > 2 and is_known(stretch, schedule):
+        at = schedule.next_after(first)
         while at is not None and at < last:
             yield at
             at = schedule.next_after(at)

@@ -164,7 +164,8 @@ def _read(draft: Draft, job: Job, request: OpenRequest) -> Request:
     elif asked.occurrence:
         field, start, end = "spec.occurrence", moment("", asked.occurrence), None
     else:
-        return requests.one_run(draft, text, request.created)
+        one = requests.one_run(draft, text, request.created)
+        return replace(one, due=one.until) if spec.queue else one  # its wait there counts from its creation
     requests.require_recent(draft, job, field, start.seconds)
     try:
         bounds = past_bounds(job.name, spec, schedule, start, end, draft.now)

@@ -91,7 +91,7 @@ class Dispatcher:
         elif job.queue is None:
             self.queues.leave(uid)
             self._executor.permits.request(job, run, decision.plan.certain)
-        elif turn := self.queues.wait(job, job.queue, run):
+        elif turn := self.queues.wait(job, job.queue, run, decision.state):
             self._executor.permits.request(job, run, False, turn.given_at)
         else:
             self._executor.permits.withdraw(uid)

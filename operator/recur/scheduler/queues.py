@@ -17,6 +17,7 @@ from recur.model import Run, State
 from recur.policy.claim import HOLD
 from recur.policy.decide import NEVER
 from recur.policy.queue import Queue, Turn
+from recur.policy.requests import with_open_run
 from recur.scheduler.parts import Parts
 from recur.scheduler.timers import TimerQueue
 from recur.tasks import Alarm
@@ -51,12 +52,15 @@ class Queues:
         """How many jobs have a run in the queue in which this one has."""
         return len(self._queues[self._queue_of[uid]]) if uid in self._queue_of else 0
 
-    def wait(self, job: Job, name: QueueName, run: Run) -> Turn | None:
+    def wait(self, job: Job, name: QueueName, run: Run, state: State) -> Turn | None:
         """Puts the job's next run in its queue. Returns its turn, if it has had it."""
         if self._queue_of.get(job.uid, name) != name:
             self.leave(job.uid)
         self._queue_of[job.uid] = name
-        return self._touch(name).put(job, run, self._clock.now())
+        asked = self._view.requests.of_job(job.namespace, job.name)
+        not_waiting = {run.asked_by, *with_open_run(state), *(r.text for r in state.requests if r.finished)}
+        behind = len(asked) - sum(text in asked for text in not_waiting if text)
+        return self._touch(name).put(job, run, self._clock.now(), behind)
 
     def leave(self, uid: str) -> None:
         if name := self._queue_of.pop(uid, None):

@@ -4,11 +4,13 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from recur import api
 from recur.api.status import RecentRun
 from recur.job import Job
 from recur.kube.client import ApiError, Kube, path
-from recur.model import OBJECT_PREFIX, State, run_id
+from recur.model import OBJECT_PREFIX, Run, State, run_id
 from recur.policy.retries import MISSED, missed_occurrences, next_attempt, why_still_open
 from recur.request import OpenRequest, RetryTarget, request_text
 from recur.scheduler.parts import Parts
@@ -37,6 +39,9 @@ async def look_up(parts: Parts, job: Job, state: State, requests: Sequence[OpenR
         run = why_still_open(state, identity) or next_attempt(
             identity, shown, missed.get(identity), whole_since
         )
+        seen = next((each["lastSuccess"] for each in own if "lastSuccess" in each), None)
+        if isinstance(run, Run) and seen is not None:  # so that the run's variables stay as they were
+            run = replace(run, last_success=seen or None, counted_as_started=True)
         recorded: Mapping[str, str] = next((each["parameters"] for each in own if "parameters" in each), {})
         original = await _original(parts.kube, job, own) if recorded and not request.spec.parameters else {}
         request.target = RetryTarget(run, (state.uid, state.requests_version), recorded, original)

@@ -10,6 +10,7 @@ from recur.policy.run_requests import is_under_way
 from recur.request import OpenRequest
 
 _PHASES: dict[str, RequestPhase] = {"Skipped": "Refused", "Cancelled": "Cancelled", "Replaced": "Cancelled"}
+_CUT_SHORT = Health("Cancelled", "TimingChanged", "An edit of the job has taken occurrences away")
 _LONGEST_MESSAGE = 1000
 
 
@@ -70,13 +71,18 @@ def without_state(request: OpenRequest, why: Health, now: float) -> RequestStatu
 
 def _result(request: OpenRequest, progress: Request) -> tuple[RequestPhase, str, str]:
     total, why = progress.total, progress.trouble
+    if why is None and progress.succeeded < total:
+        why = _CUT_SHORT
     if why is None or 0 < total == progress.succeeded:
         if request.spec.cancel:
             return "Succeeded", "Succeeded", f"Runs stopped: {total}" if total else "No run was open"
         done = progress.succeeded
         return "Succeeded", "Succeeded", "The run succeeded" if done == 1 else f"{done} runs succeeded"
     share = f"{progress.succeeded} of {total} succeeded. " if total > 1 else ""
-    return _PHASES.get(why.outcome, "Failed"), why.reason, share + (why.message or why.reason)
+    phase = _PHASES.get(why.outcome, "Failed")
+    if phase == "Refused" and (progress.succeeded or progress.failed):  # an edit has refused only the rest
+        phase = "Failed"
+    return phase, why.reason, share + (why.message or why.reason)
 
 
 def _finished(

@@ -128,10 +128,13 @@ class RequestWriter(PacedWriter, Observer):
 
     async def _status(self, request: OpenRequest) -> RequestStatus | None:
         """None while there is nothing for this install to say."""
+        job = self._view.job_named(request.namespace, request.spec.job)
+        snapshot = self._snapshots.get(job.uid) if job and request not in self._progress else None
+        if snapshot and any(progress.text == request.text for progress in snapshot.state.requests):
+            self.published(snapshot.state.uid, None, snapshot)  # the view was behind when that came
         known, now = self._progress.get(request), self._parts.health.now()
         if known and (known.state.uid in self._snapshots or is_over(known.state, known.request)):
             return from_state(request, known.state, known.request, known.recent, now)
-        job = self._view.job_named(request.namespace, request.spec.job)
         if job and is_for(request, job.uid, job.created):
             return (
                 without_state(request, request.refusal, now)

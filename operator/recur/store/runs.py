@@ -115,6 +115,7 @@ def document(uid: str, record: Record) -> Document:
         "retriedBy": record.retried_by,
         "parameters": record.parameters,
         "requestReason": record.request_reason,
+        "lastSuccess": record.last_success,
         "recurring": record.recurring,
         "scheduledTime": _date(record.scheduled),
         "startTime": started and _date(started),

@@ -100,7 +100,7 @@ spec:
               waiting:
                 type: integer
                 format: int64
-                description: Jobs whose next run waits for its turn.
+                description: 'Runs that wait: each job''s next, and RunRequests.'
               running:
                 type: integer
                 format: int64
