@@ -8,7 +8,7 @@ from e2e.harness.space import job_template
 from e2e.simulation import actions, store
 from e2e.simulation.nemesis import until
 from recur.api.values import instant, stamp
-from recur.scheduler import handover
+from recur.scheduler import handover, reconciler
 from tests.scene import Scene
 
 
@@ -278,3 +278,25 @@ def test_guarantee_7_a_restore_from_a_jobs_earlier_stay_in_the_install_repeats_n
     scene.play(scenario())
     sent = [arrival.scheduled for arrival in scene.arrivals("job")]
     assert len(set(sent)) == len(sent) > 140
+
+
+def test_results_are_written_soon_although_every_job_is_behind_and_writes_are_slow(monkeypatch):
+    scene, swap = Scene(), store.Jobs.swap
+
+    async def slow_swap(jobs, changes):
+        await asyncio.sleep(0.2)
+        return await swap(jobs, changes)
+
+    async def scenario():
+        for number in range(150):
+            scene.create(f"job-{number}", schedule="@every 1s")
+        await asyncio.sleep(3)
+        monkeypatch.setattr(store.Jobs, "swap", slow_swap)
+        monkeypatch.setattr(reconciler, "_BATCH", 2)
+        await asyncio.sleep(100)
+
+    scene.play(scenario())
+    settled = scene.now() - 60
+    records = [r for of_job in scene.stored.runs.values() for r in of_job.values() if r.attempt]
+    waits = [record.sequence / 1e6 - record.completed for record in records if record.completed > settled]
+    assert len(waits) > 100 and max(waits) < 7

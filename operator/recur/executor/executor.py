@@ -298,7 +298,10 @@ class Executor:
         # A namespace that has no part in a burst must not miss its next claim by giving way to it.
         lead = RESULTS_GIVE_WAY + 1 if running.result and self._counts[job.namespace] < _FEW else 0
         awaited = now + lead >= running.awaited_from and self._health.may_send()
-        self._queue.put((AwaitedAttemptChanged if awaited else AttemptChanged)(job.namespace, job.uid))
+        if awaited:
+            self._queue.put(AwaitedAttemptChanged(job.namespace, job.uid))
+        if running.result or not awaited:  # under overload, the lane for results is the faster one
+            self._queue.put(AttemptChanged(job.namespace, job.uid))
 
     def _remove(self, running: RunningAttempt) -> None:
         uid, namespace = running.job.uid, running.job.namespace
