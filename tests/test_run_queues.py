@@ -12,6 +12,7 @@ from recur.controller import view as view_module
 from recur.controller.queues import ONE_TOO_MANY
 from recur.heap import KeyedHeap
 from recur.model import Run
+from recur.policy.decide import Local, Permission, _may_claim
 from recur.policy.queue import Queue
 from recur.policy.slowdown import Slowdown
 from recur.validation import parse_queue
@@ -256,3 +257,9 @@ def test_at_a_destination_that_cannot_keep_up_no_job_always_comes_last():
 
     scene.play(scenario())
     assert min(len(scene.arrivals(f"job-{number}")) for number in range(40)) >= 3
+
+
+def test_a_turn_is_not_passed_on_to_the_next_occurrence():
+    job = World(queue="q").job
+    assert _may_claim(job, Run(60, 60), Local(permission=Permission(60, True)), 61)
+    assert not _may_claim(job, Run(120, 120), Local(permission=Permission(60, True)), 120)

@@ -45,7 +45,8 @@ def _problems(request, records, tagged, lost):
         return
     if lost or "cancel" in spec:
         return
-    ends = Counter(record["outcome"] == "Succeeded" for record in records if record.get("final"))
+    # By run, because after a loss of state a Job that status showed as running is recorded again.
+    ends = Counter({r["runId"]: r["outcome"] == "Succeeded" for r in records if r.get("final")}.values())
     if status["reason"] == "StateLost":
         yield "it tells of a loss of state, and there was none"
     elif status["reason"] == "Deleted":  # a change of leader may take the last counts with the job

@@ -182,6 +182,8 @@ def _may_claim(job: Job, run: Run, local: Local, now: float) -> bool:
         return False
     if run.due > now:
         return not permission.has_room and permission.due == run.due < now + _LONGEST_LEAD
+    if job.queue and permission.due != run.due:  # the turn was for a run whose place this one has taken
+        return False
     return permission.has_room and place_of(job, run.scheduled) <= local.key_turn
 
 
