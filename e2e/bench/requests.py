@@ -52,12 +52,14 @@ def queues(report, size):
     with Stage() as stage:
         space, operator, count = stage.space, stage.start(), 5 * size
         space.queue("slow", rate={"runs": 5, "per": "1s"})
-        due, http = after_loading(count), {"url": stage.sink.urls[1] + "/queued"}
+        due, http = after_loading(1.35 * count), {"url": stage.sink.urls[1] + "/queued"}
         stage.create(stage.job(f"job-{n}", runAt=stamp(due), queue="slow", http=http) for n in range(count))
         stage.create([stage.job("quiet", schedule="@every 1s", http={"url": stage.sink.url})])
+        stage.wait_until_shown(count + 1)
         sleep_until(due)
         time.sleep(42)
-        assert operator.metric("recur_queue_waiting") > count - 250
+        waiting = operator.metric("recur_queue_waiting")
+        assert count - 250 < waiting < count - 150, waiting
         quiet = [a for a in stage.sink.take() if a[3] != "/queued" and due <= a[1] < due + 40]
         worst = max(lateness(quiet))
         result = f"{duration(worst)} at worst; {len(quiet)} of 40 ran; {stage.peak_memory():.0f} MiB"
