@@ -12,9 +12,9 @@ from recur.api.values import seconds
 from recur.heap import KeyedHeap
 from recur.job import Job
 from recur.model import Run
+from recur.policy.decide import NEVER
 from recur.policy.slowdown import TIMER_SLACK
 
-_NEVER = float("inf")
 _AHEAD = 0.25  # seconds' worth of the rate that may be on the way from their turn to their send
 # A receiver counts a request when it arrives, which is before its answer and is taken to be within this
 # share of the period after its send.
@@ -30,12 +30,10 @@ class Turn:
 
     def __init__(self, given_at: float, slot: float, slot_before: float) -> None:
         self.given_at = given_at  # by the wall clock
-        self.slot, self.slot_before = (
-            slot,
-            slot_before,
-        )  # from which the next turn is spaced, and the last was
+        self.slot = slot  # from which the next turn is spaced
+        self.slot_before = slot_before  # from which this one was
         self.sent = False
-        self.arrived_by = _NEVER
+        self.arrived_by = NEVER
 
 
 class _Waiter(NamedTuple):
@@ -61,7 +59,7 @@ class Queue:
         self._behind: dict[str, int] = {}  # by UID, the further runs that wait behind a job's next one
         self._unsent: set[Turn] = set()
         self._sent: deque[Turn] = deque()
-        self._last_turn = self._earlier_start = -_NEVER
+        self._last_turn = self._earlier_start = -NEVER
         self.running = 0  # open attempts, as MongoDB has them
         self.last_start: float | None = None  # by the wall clock
 
@@ -78,7 +76,7 @@ class Queue:
 
     @property
     def waiting_since(self) -> float | None:
-        return self._by_age.lowest(_NEVER) if self._by_age else None
+        return self._by_age.lowest(NEVER) if self._by_age else None
 
     def put(self, job: Job, run: Run, now: float, behind: int = 0) -> Turn | None:
         """Gives the job's next run its place. Returns the job's turn if it has one."""
@@ -114,16 +112,14 @@ class Queue:
 
     def give_turns(self, spec: QueueSpec, now: float, monotonic: float) -> Iterator[tuple[Job, Run, Turn]]:
         for _ in range(_AT_A_TIME):
-            if self._to_come.lowest(_NEVER) <= now:  # none has a turn until all that are due are in order
+            if self._to_come.lowest(NEVER) <= now:  # none has a turn until all that are due are in order
                 self._line_up(self._to_come.pop())
                 continue
-            free_at = self._free_at(spec, monotonic) if self._in_order else _NEVER
+            free_at = self._free_at(spec, monotonic) if self._in_order else NEVER
             if free_at > monotonic:
                 return
-            uid, turn = (
-                self._in_order.pop(),
-                Turn(now, max(free_at, monotonic - TIMER_SLACK), self._last_turn),
-            )
+            uid = self._in_order.pop()
+            turn = Turn(now, max(free_at, monotonic - TIMER_SLACK), self._last_turn)
             self._by_age.discard(uid)
             self._turns[uid], self._last_turn = turn, turn.slot
             self._unsent.add(turn)
@@ -131,8 +127,8 @@ class Queue:
 
     def rest(self, spec: QueueSpec, now: float, monotonic: float) -> float:
         """The seconds until `give_turns` has work, unless something changes."""
-        free_at = self._free_at(spec, monotonic) if self._in_order else _NEVER
-        return min(self._to_come.lowest(_NEVER) - now, free_at - monotonic)
+        free_at = self._free_at(spec, monotonic) if self._in_order else NEVER
+        return min(self._to_come.lowest(NEVER) - now, free_at - monotonic)
 
     def note_sent(self, spec: QueueSpec, turn: Turn, now: float, monotonic: float) -> None:
         self._unsent.discard(turn)
@@ -165,16 +161,16 @@ class Queue:
 
     def _free_at(self, spec: QueueSpec, monotonic: float) -> float:
         if spec.concurrency is not None and self.running + len(self._turns) >= spec.concurrency:
-            return _NEVER
+            return NEVER
         if spec.rate is None:
-            return -_NEVER
+            return -NEVER
         runs, period, sent = spec.rate.runs, seconds(spec.rate.per), self._sent
         gap = period / runs
         while sent and sent[0].arrived_by + period <= monotonic:
             sent.popleft()
         if len(self._unsent) >= max(_AHEAD / gap, 1) or len(self._unsent) >= runs:
-            return _NEVER
+            return NEVER
         # That leader's starts were evenly spread, give or take a second, so this leaves room for them all.
         after_earlier = self._earlier_start + min(period * (1 + _TRANSIT), gap + 1)
-        in_window = sent[0].arrived_by + period if len(sent) + len(self._unsent) >= runs else -_NEVER
+        in_window = sent[0].arrived_by + period if len(sent) + len(self._unsent) >= runs else -NEVER
         return max(self._last_turn + gap, after_earlier, in_window)
