@@ -1,5 +1,6 @@
 """RunQueues, and slowing down after a 429, against a partner with a limit."""
 
+import itertools
 import signal
 import time
 
@@ -103,3 +104,18 @@ def test_a_job_and_polled_work_keep_their_places_through_a_failover(own, receive
     receiver.wait("last")
     release.set()
     eventually(lambda: {"running": 0, "waiting": 0}.items() <= queue_status(space, "two").items())
+
+
+def test_the_rate_counts_retries_and_holds_through_a_handover(own, receiver):
+    space, leader = own.space, own.start()
+    own.start()
+    receiver.answers["/"] = 503
+    space.queue("paced", rate={"runs": 1, "per": "1s"})
+    retry = {"maxAttempts": 2, "initialDelay": "100ms"}
+    for name in "ab":
+        space.create(name, runAt=soon(), queue="paced", retry=retry, http={"url": receiver.url})
+    eventually(lambda: len(receiver.arrivals) >= 2, interval=0.02)
+    leader.stop(signal.SIGTERM)
+    eventually(lambda: len(receiver.arrivals) == 4)
+    times = [arrival.at for arrival in receiver.arrivals]
+    assert all(later - at > 0.5 for at, later in itertools.pairwise(times))

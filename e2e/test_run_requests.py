@@ -10,6 +10,7 @@ from e2e.harness.cluster import MERGE
 from e2e.harness.process import eventually
 from e2e.harness.receiver import answer
 from e2e.harness.space import ONCE, job_template, soon
+from recur.api.request import MOST_OPEN
 
 USE = "$(RECUR_PARAM_CUSTOMER)"
 HOSTILE = '../a b&c="d"}$(RECUR_RUN_ID)$(HOME)'
@@ -247,3 +248,31 @@ def test_a_request_that_velero_restores_does_not_run_again(space, receiver):
     metadata = {"name": "restored", "labels": {"velero.io/restore-name": "after-the-fire"}}
     space.apply(space.request_manifest("job") | {"metadata": metadata})
     assert result(space.request_status("restored")) == ("Refused", "Restored") and receiver.arrivals == []
+
+
+def test_past_the_limit_for_one_job_a_request_is_refused(space):
+    space.create("job", schedule="@manual", queue="absent", http={"url": "http://nowhere"})
+    for _ in range(MOST_OPEN):
+        space.request("job")
+    assert result(space.ask("job")) == ("Refused", "TooManyRequests")
+    space.api.delete(space.requests, timeout=120)
+
+
+def test_a_value_stays_text_in_a_form_and_validate_checks_a_request_against_its_job(space, receiver):
+    job = space.manifest("job", **MANUAL, http={"url": receiver.url, "form": {"who": USE}})
+    for name, status in (("customer", 0), ("costumer", 1)):
+        request = space.request_manifest("job", parameters={name: HOSTILE})
+        done = space.recur("validate", "-f", "-", input=json.dumps(job) + json.dumps(request))
+        assert (done.returncode, "did you mean customer?" in done.stdout) == (status, bool(status))
+    space.apply(job)
+    assert space.ask("job", parameters={"customer": HOSTILE})["phase"] == "Succeeded"
+    assert parse_qs(receiver.arrivals[0].body.decode()) == {"who": [HOSTILE]}
+
+
+def test_cancel_ends_a_patch_that_waits_for_a_right(space):
+    target = {"apiVersion": "v1", "kind": "ConfigMap", "name": "any"}
+    space.create("job", **MANUAL, patch={"target": target, "merge": {"data": {"a": "b"}}})
+    name = space.request("job")
+    eventually(lambda: space.request_status(name, "reason")["reason"] == "Retrying")
+    assert space.ask("job", cancel="all")["succeeded"] == 1
+    assert result(space.request_status(name)) == ("Cancelled", "Cancelled")
